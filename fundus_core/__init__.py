@@ -1,0 +1,3 @@
+"""Everything in lmbf-omsa that is no network."""
+
+__version__ = "0.1.0"

@@ -1,0 +1,1 @@
+"""From a folder of photographs to masks, a table and a report."""

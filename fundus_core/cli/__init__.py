@@ -1,0 +1,1 @@
+"""The `fundus` command, and what the trainers' commands share."""

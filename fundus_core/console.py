@@ -1,0 +1,46 @@
+"""What users see while a command works. Messages go to standard error, results to standard output."""
+
+import os
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from rich.console import Console
+from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn, TimeRemainingColumn
+
+# File names are text, never markup.
+_messages = Console(stderr=True, markup=False, emoji=False, highlight=False, soft_wrap=True)
+
+
+def say(message: str) -> None:
+    _messages.print(message.encode(errors="backslashreplace").decode())
+
+
+def progress_bar() -> Progress:
+    """A bar with the time left, shown in terminals and notebooks only."""
+    return Progress(
+        TextColumn("{task.description}", markup=False),
+        BarColumn(),
+        TaskProgressColumn(),
+        TimeRemainingColumn(),
+        console=_messages,
+        transient=True,
+        refresh_per_second=2,
+        speed_estimate_period=120,
+        disable=not (_messages.is_terminal or _messages.is_jupyter),
+    )
+
+
+@contextmanager
+def native_logs_hidden() -> Iterator[None]:
+    """Drop what compiled libraries write straight to standard error, which no logging setting reaches."""
+    sys.stderr.flush()
+    original = os.dup(2)
+    with open(os.devnull, "wb") as nowhere:
+        os.dup2(nowhere.fileno(), 2)
+    try:
+        yield
+    finally:
+        sys.stderr.flush()
+        os.dup2(original, 2)
+        os.close(original)

@@ -1,0 +1,98 @@
+"""DRIVE, STARE, CHASE_DB1, HRF and IDRiD, in their publishers' layouts."""
+
+from collections.abc import Callable, Mapping
+from pathlib import Path
+
+from fundus_core.datasets.layout import Layout
+from fundus_core.datasets.samples import DataSet, Sample
+from fundus_core.datasets.splits import hold_out
+from fundus_core.tasks import LESIONS
+
+IDRID_CODES = dict(zip((*LESIONS, "optic_disc"), ("ma", "he", "ex", "se", "od"), strict=True))
+# How many of the 15 images of each group train. The paper's 23/22 names no files.
+HRF_TRAINING = {"23_22": {"h": 8, "g": 8, "dr": 7}, "15_30": {"h": 5, "g": 5, "dr": 5}}
+STARE_LAST_TRAINING_IMAGE = 139  # The tenth by name.
+
+
+def drive(root: Path, split: str) -> DataSet:
+    layout = Layout(root)
+    images = layout.require(r"(\d\d)_(?:training|test)", "DRIVE", "21_training.tif")
+    first, second = layout.find(r"(\d\d)_manual1"), layout.find(r"(\d\d)_manual2")
+    samples = _vessel_samples(images, first, second, layout.find(r"(\d\d)_(?:training|test)_mask"))
+    hint = "Today's official download leaves out test/1st_manual: add it, or score with --part validation."
+    return _data_set("drive", split, samples, lambda key: int(key) > 20, hint=hint)
+
+
+def stare(root: Path, split: str) -> DataSet:
+    layout = Layout(root)
+    images = layout.require(r"im(\d{4})", "STARE", "im0001.ppm")
+    first = layout.require(r"im(\d{4})\.ah", "labelled STARE", "im0001.ah.ppm")
+    labelled = {key: path for key, path in images.items() if key in first}  # The full archive has 397 images.
+    samples = _vessel_samples(labelled, first, layout.find(r"im(\d{4})\.vk"), {})
+    return _data_set("stare", split, samples, lambda key: int(key) <= STARE_LAST_TRAINING_IMAGE)
+
+
+def chase_db1(root: Path, split: str) -> DataSet:
+    layout = Layout(root)
+    images = layout.require(r"image_(\d\d[lr])", "CHASE_DB1", "Image_01L.jpg")
+    first, second = layout.find(r"image_(\d\d[lr])_1stho"), layout.find(r"image_(\d\d[lr])_2ndho")
+    samples = _vessel_samples(images, first, second, {}, patient=lambda key: key[:2])
+    return _data_set("chase_db1", split, samples, lambda key: int(key[:2]) <= 10)
+
+
+def hrf(root: Path, split: str) -> DataSet:
+    # A photograph and its label differ only in their extension.
+    layout, name = Layout(root), r"(\d\d_(?:h|g|dr))"
+    images = layout.only(".jpg", ".jpeg").require(name, "HRF", "01_dr.JPG")
+    samples = _vessel_samples(images, layout.only(".tif", ".tiff").find(name), {}, layout.find(f"{name}_mask"))
+    return _data_set("hrf", split, samples, lambda key: int(key[:2]) <= HRF_TRAINING[split][key[3:]])
+
+
+def idrid(root: Path, split: str) -> DataSet:
+    # Two digits: the grading and localisation parts of IDRiD number other images with three.
+    layout = Layout(root)
+    images = layout.require(r"idrid_(\d\d)", "IDRiD segmentation", "IDRiD_01.jpg")
+    masks = {structure: layout.find(rf"idrid_(\d\d)_{code}") for structure, code in IDRID_CODES.items()}
+
+    def trains(key: str) -> bool:
+        return int(key) <= 54
+
+    def labels(key: str) -> dict[str, Path | None]:
+        # A missing lesion mask means no such lesion, unless the whole folder of that part is missing.
+        return {
+            structure: found.get(key)
+            for structure, found in masks.items()
+            if key in found or (structure in LESIONS and any(trains(other) == trains(key) for other in found))
+        }
+
+    samples = {key: Sample(path.name, path, key, labels(key)) for key, path in images.items()}
+    return _data_set("idrid", split, samples, trains, tuple(IDRID_CODES))
+
+
+def _vessel_samples(
+    images: Mapping[str, Path],
+    first: Mapping[str, Path],
+    second: Mapping[str, Path],
+    fovs: Mapping[str, Path],
+    patient: Callable[[str], str] = str,
+) -> dict[str, Sample]:
+    def vessels(masks: Mapping[str, Path], key: str) -> dict[str, Path]:
+        return {"vessels": masks[key]} if key in masks else {}
+
+    return {
+        key: Sample(path.name, path, patient(key), vessels(first, key), vessels(second, key), fovs.get(key))
+        for key, path in images.items()
+    }
+
+
+def _data_set(
+    name: str,
+    split: str,
+    samples: Mapping[str, Sample],
+    trains: Callable[[str], bool],
+    classes: tuple[str, ...] = ("vessels",),
+    hint: str = DataSet.unlabelled_hint,
+) -> DataSet:
+    train, validation = hold_out([sample for key, sample in samples.items() if trains(key)])
+    test = [sample for key, sample in samples.items() if not trains(key)]
+    return DataSet(name, split, classes, train, validation, test, unlabelled_hint=hint)

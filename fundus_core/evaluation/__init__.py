@@ -1,0 +1,1 @@
+"""The one evaluator behind both `evaluate` commands and `fundus score`."""

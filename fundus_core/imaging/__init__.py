@@ -1,0 +1,1 @@
+"""From a photograph to a network's input, and back."""

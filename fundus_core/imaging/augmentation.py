@@ -1,0 +1,52 @@
+"""Random views of prepared images."""
+
+import math
+
+import cv2
+import numpy as np
+
+from fundus_core.imaging.settings import Augmentation
+
+
+class RandomView:
+    """One random flip, rotation, zoom and shift of a square around `centre` (x, y), to cut from several arrays."""
+
+    def __init__(self, rng: np.random.Generator, limits: Augmentation, centre: tuple[float, float], side: int) -> None:
+        turn, zoom, right, down, flip = rng.uniform(-1, 1, 5).tolist()
+        angle, scale = math.radians(turn * limits.degrees), (1 + limits.zoom) ** zoom
+        mirror = -1 if limits.mirror and flip < 0 else 1
+        cos, sin = scale * math.cos(angle), scale * math.sin(angle)
+        # Whole pixels, so that a shift alone does not blur.
+        x, y = centre[0] + round(right * limits.shift * side), centre[1] + round(down * limits.shift * side)
+        reach = math.ceil(side / 2 * (abs(cos) + abs(sin))) + 2
+        left, top = max(int(x) - reach, 0), max(int(y) - reach, 0)
+        middle = (side - 1) / 2
+        self._side = side
+        self._window = slice(top, int(y) + reach + 1), slice(left, int(x) + reach + 1)
+        self._to_source = np.array(
+            [
+                [mirror * cos, -sin, x - left - middle * (mirror * cos - sin)],
+                [mirror * sin, cos, y - top - middle * (mirror * sin + cos)],
+            ]
+        )
+
+    def cut(self, array: np.ndarray, interpolation: int = cv2.INTER_LINEAR) -> np.ndarray:
+        """(H, W, C) → float32 (side, side, C), zero beyond the array's edge."""
+        source, size = array[self._window].astype(np.float32), (self._side, self._side)
+        return cv2.warpAffine(source, self._to_source, size, flags=interpolation | cv2.WARP_INVERSE_MAP).reshape(
+            *size, -1
+        )
+
+
+def jitter(rng: np.random.Generator, pixels: np.ndarray, limits: Augmentation) -> np.ndarray:
+    """Change the light, sharpness and noise of float32 (H, W, 3)."""
+    draws = rng.uniform(-1, 1, 5)
+    contrast = 1 + limits.contrast * draws[0]
+    gain = (1 + limits.brightness * draws[1]) * (1 + limits.colour * draws[2:])
+    offset = gain * (1 - contrast) * sum(cv2.mean(pixels)) / 3
+    pixels = cv2.transform(pixels, np.column_stack([np.diag(gain * contrast), offset]))
+    if limits.blur and rng.random() < 0.25:
+        pixels = cv2.GaussianBlur(pixels, (0, 0), rng.uniform(0.3, 1) * limits.blur)
+    if limits.noise and rng.random() < 0.25:
+        pixels += rng.standard_normal(pixels.shape, np.float32) * np.float32(rng.uniform(0, limits.noise))
+    return pixels

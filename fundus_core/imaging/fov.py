@@ -1,0 +1,123 @@
+"""The field of view (FOV): the part of a photograph that shows the retina."""
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import cv2
+import numpy as np
+
+DETECTION_SIZE = 600
+# The FOV's edge is where a pixel differs from the surround by this share of what the retina typically does.
+EDGE_LEVEL = 0.14
+SUBPIXEL_BITS = 4
+
+
+class Box(NamedTuple):
+    left: int
+    top: int
+    width: int
+    height: int
+
+    @property
+    def slices(self) -> tuple[slice, slice]:
+        return slice(self.top, self.top + self.height), slice(self.left, self.left + self.width)
+
+
+@dataclass(frozen=True)
+class Fov:
+    """A convex outline, so that it can be drawn at any scale.
+
+    Attributes:
+        outline: (x, y) corners, with (0, 0) at the top left corner of the first pixel.
+        shape: The photograph's height and width.
+    """
+
+    outline: np.ndarray
+    shape: tuple[int, int]
+
+    @classmethod
+    def whole(cls, image: np.ndarray) -> "Fov":
+        height, width = image.shape[:2]
+        return cls(np.array([[0, 0], [width, 0], [width, height], [0, height]], np.float32), (height, width))
+
+    @property
+    def box(self) -> Box:
+        left, top = np.rint(self.outline.min(axis=0)).astype(int).tolist()
+        right, bottom = np.rint(self.outline.max(axis=0)).astype(int).tolist()
+        return Box(left, top, max(right - left, 1), max(bottom - top, 1))
+
+    @property
+    def diameter(self) -> int:
+        """The box's longer side: cameras clip the circle at the top and bottom, but rarely at the sides."""
+        return max(self.box.width, self.box.height)
+
+    def mask(self, box: Box | None = None, size: tuple[int, int] | None = None) -> np.ndarray:
+        """True inside the FOV: over the whole photograph, or over `box` resized to `size` (width, height)."""
+        box = box or Box(0, 0, self.shape[1], self.shape[0])
+        width, height = size or (box.width, box.height)
+        corners = (self.outline - (box.left, box.top)) * (width / box.width, height / box.height) - 0.5
+        canvas = np.zeros((height, width), np.uint8)
+        cv2.fillConvexPoly(canvas, np.rint(corners * 2**SUBPIXEL_BITS).astype(np.int32), 1, shift=SUBPIXEL_BITS)
+        return canvas.view(bool)
+
+
+def detect_fov(image: np.ndarray) -> Fov:
+    """Find the FOV of an RGB photograph on a black, grey or white surround. With no surround, it is the whole image.
+
+    Example:
+        >>> import skimage.data
+        >>> 1380 < detect_fov(skimage.data.retina()).diameter <= 1411
+        True
+    """
+    fov = Fov.whole(image)
+    # A rectangle may be a photograph pasted on a page, with a surround of its own: look inside it once more.
+    for _ in range(2):
+        box = fov.box
+        outline = _outline(image[box.slices])
+        if outline is None:
+            break
+        fov = Fov(outline + np.array([box.left, box.top], np.float32), fov.shape)
+        if cv2.contourArea(outline) < 0.97 * fov.box.width * fov.box.height:
+            break
+    return fov
+
+
+def _outline(image: np.ndarray) -> np.ndarray | None:
+    """The convex hull of the largest region that differs from the corners, or None if they are no surround."""
+    height, width = image.shape[:2]
+    if min(height, width) < 32:
+        return None
+    scale = min(1.0, DETECTION_SIZE / max(height, width))
+    size = max(round(width * scale), 16), max(round(height * scale), 16)
+    small = cv2.medianBlur(cv2.resize(image, size, interpolation=cv2.INTER_LINEAR), 3)
+
+    side = max(min(size) // 30, 2)
+    ends = slice(side), slice(-side, None)
+    corners = np.concatenate([small[rows, columns].reshape(-1, 3) for rows in ends for columns in ends])
+    surround = np.median(corners, axis=0).round()
+    red, green, blue = cv2.split(cv2.absdiff(small, (*surround, 0.0)))
+    difference = cv2.max(cv2.max(red, green), blue)
+    otsu, _ = cv2.threshold(difference, 0, 255, cv2.THRESH_OTSU)
+    sample = difference[::4, ::4]
+    if not (sample > otsu).any():
+        return None
+    typical = float(np.median(sample[sample > otsu]))
+    unevenness = float(np.median(np.abs(corners - surround).max(axis=1)))
+    coloured = np.ptp(surround) > max(0.25 * typical, 8)
+    if coloured or unevenness > 0.1 * typical:
+        return None
+
+    region = (difference > max(EDGE_LEVEL * typical, 2.5 * unevenness, 1.5)).view(np.uint8)
+    # Opening removes burned-in text, even where it touches the FOV.
+    brush = np.ones((max(size) // 100 * 2 + 1,) * 2, np.uint8)
+    contours, _ = cv2.findContours(
+        cv2.morphologyEx(region, cv2.MORPH_OPEN, brush), cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE
+    )
+    if not contours:
+        return None
+    centres = cv2.convexHull(max(contours, key=cv2.contourArea))[:, 0]
+    pixel_corners = (centres[:, None] + np.array([[0, 0], [1, 0], [0, 1], [1, 1]])).reshape(-1, 2)
+    hull = cv2.convexHull(pixel_corners.astype(np.float32))[:, 0]
+    if cv2.contourArea(hull) < 0.02 * size[0] * size[1]:
+        return None
+    return hull * np.array([width / size[0], height / size[1]], np.float32)

@@ -1,0 +1,100 @@
+"""Photograph → FOV → network input, and a network's output → native size."""
+
+from dataclasses import dataclass
+
+import cv2
+import numpy as np
+
+from fundus_core.errors import UserError
+from fundus_core.imaging.fov import Box, Fov, detect_fov
+from fundus_core.imaging.settings import Preprocessing
+
+# The illumination is a blur whose sigma is one pixel of a copy this wide: 1/32 of the FOV's diameter.
+ILLUMINATION_GRID = 32
+
+
+def resize(array: np.ndarray, size: tuple[int, int], enlarging: int = cv2.INTER_LINEAR) -> np.ndarray:
+    """To (width, height), averaging areas when shrinking so that thin vessels do not alias."""
+    shrinking = size[0] * size[1] < array.shape[0] * array.shape[1]
+    return cv2.resize(array, size, interpolation=cv2.INTER_AREA if shrinking else enlarging)
+
+
+@dataclass(frozen=True)
+class Frame:
+    """Where a network's input lies in the photograph: `box`, resized to `size` (width, height)."""
+
+    fov: Fov
+    box: Box
+    size: tuple[int, int]
+
+    @property
+    def inside(self) -> np.ndarray:
+        """The FOV at working scale."""
+        return self.fov.mask(self.box, self.size)
+
+    def coverage(self, mask: np.ndarray) -> np.ndarray:
+        """A native-size mask at working scale: how much of each pixel it covers, uint8 from 0 to 255."""
+        return resize(mask[self.box.slices].view(np.uint8) * np.uint8(255), self.size)
+
+    def restore(self, probabilities: np.ndarray) -> np.ndarray:
+        """A working-scale map (h, w) at the photograph's size, zero outside the FOV."""
+        native = np.zeros(self.fov.shape, np.float32)
+        resized = cv2.resize(probabilities, (self.box.width, self.box.height), interpolation=cv2.INTER_LINEAR)
+        np.multiply(resized, self.fov.mask(self.box), out=native[self.box.slices])
+        return native
+
+
+def frame_for(fov: Fov, settings: Preprocessing, vessels: np.ndarray | None = None) -> Frame:
+    box, size = fov.box, settings.size
+    if settings.region == "whole":
+        box = Box(0, 0, fov.shape[1], fov.shape[0])
+    elif settings.region == "vessel_box":
+        if vessels is None or not vessels.any():
+            raise UserError(
+                "This model crops to a vessel mask's box, and the photograph has no or an empty vessel mask."
+            )
+        box = Box(*cv2.boundingRect(vessels.view(np.uint8)))
+    elif settings.region == "fov":
+        scale = size[0] / fov.diameter
+        size = max(round(box.width * scale), 1), max(round(box.height * scale), 1)
+    return Frame(fov, box, size)
+
+
+def prepare(
+    image: np.ndarray, settings: Preprocessing, fov: Fov | None = None, vessels: np.ndarray | None = None
+) -> tuple[np.ndarray, Frame]:
+    """The network's input, float32 (h, w, 3), and its place in the RGB photograph. The FOV is detected if not given."""
+    frame = frame_for(fov or detect_fov(image), settings, vessels)
+    pixels = resize(image[frame.box.slices], frame.size, cv2.INTER_CUBIC)
+    if settings.normalisation in ("standard", "local"):
+        return _standardise(pixels, frame.inside, settings.normalisation == "local"), frame
+    low, high = (int(pixels.min()), int(pixels.max())) if settings.normalisation == "min_max" else (0, 255)
+    table = ((np.arange(256, dtype=np.float32) - low) / max(high - low, 1)).clip(0, 1) ** settings.gamma
+    return cv2.LUT(pixels, table), frame
+
+
+def _standardise(pixels: np.ndarray, inside: np.ndarray, local: bool) -> np.ndarray:
+    mask = inside.view(np.uint8)
+    # The rim fades into the surround, whose colour must not sway the statistics.
+    core = cv2.erode(mask, np.ones((max(mask.shape) // 100 * 2 + 1,) * 2, np.uint8))
+    values = pixels.astype(np.float32)
+    if local:
+        values -= _illumination(pixels, core)
+    mean, deviation = cv2.meanStdDev(values, mask=core)
+    # A saturated or black channel holds only noise, which must not be raised to the others' level.
+    gain = 1 / np.maximum(deviation, max(0.5 * deviation.max(), 1e-3))
+    values = cv2.transform(values, np.hstack([np.diagflat(gain), -mean * gain]))
+    return cv2.copyTo(np.clip(values, -8, 8, out=values), mask)
+
+
+def _illumination(pixels: np.ndarray, mask: np.ndarray) -> np.ndarray:
+    """A wide blur of the pixels under the mask alone."""
+    height, width = mask.shape
+    scale = 2 * ILLUMINATION_GRID / max(height, width)
+    grid = max(round(width * scale), 1), max(round(height * scale), 1)
+
+    def blurred(array: np.ndarray) -> np.ndarray:
+        return cv2.GaussianBlur(resize(array.astype(np.float32), grid), (0, 0), 2)
+
+    mean = blurred(cv2.copyTo(pixels, mask)) / (blurred(mask)[..., None] + 1e-6)
+    return cv2.resize(mean, (width, height), interpolation=cv2.INTER_LINEAR)

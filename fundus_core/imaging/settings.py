@@ -1,0 +1,51 @@
+"""How photographs are prepared and augmented, as plain data that recipes and model cards hold."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+
+@dataclass(frozen=True)
+class Preprocessing:
+    """From a photograph to a network's input.
+
+    Attributes:
+        region: What is kept. `fov` is the FOV's box in its true proportions, scaled so that the FOV's diameter
+            is `size[0]`. `fov_box`, `vessel_box` (the box of a given vessel mask) and `whole` are stretched to `size`.
+        size: The working scale: width and height in pixels.
+        normalisation: `unit` divides by 255. `min_max` maps the darkest and brightest value to 0 and 1.
+            `standard` gives each channel mean 0 and deviation 1 inside the FOV, and is 0 outside. `local` does so
+            after subtracting the illumination.
+        gamma: The exponent applied after `unit` or `min_max`.
+    """
+
+    region: Literal["fov", "fov_box", "vessel_box", "whole"]
+    size: tuple[int, int]
+    normalisation: Literal["unit", "min_max", "standard", "local"]
+    gamma: float = 1.0
+
+
+@dataclass(frozen=True)
+class Augmentation:
+    """The largest random change of each kind. Zero turns one off.
+
+    Attributes:
+        mirror: Whether half of the pictures are flipped left to right.
+        degrees: Rotation either way.
+        zoom: Scale, between 1 / (1 + zoom) and 1 + zoom.
+        shift: Translation, as a share of the side.
+        brightness: Gain of all channels, as a share.
+        contrast: Gain around the picture's mean, as a share.
+        colour: Gain of each channel alone, as a share.
+        blur: A Gaussian's sigma in pixels, for a quarter of the pictures.
+        noise: The deviation of added noise, for a quarter of the pictures.
+    """
+
+    mirror: bool = True
+    degrees: float = 0
+    zoom: float = 0
+    shift: float = 0
+    brightness: float = 0
+    contrast: float = 0
+    colour: float = 0
+    blur: float = 0
+    noise: float = 0

@@ -1,0 +1,1 @@
+"""Model folders, and running what they hold."""

@@ -1,0 +1,72 @@
+"""`card.json`: everything about a trained model except its weights."""
+
+from dataclasses import asdict, dataclass, field
+from pathlib import Path
+from typing import Any, Literal
+
+from pydantic import TypeAdapter, ValidationError
+
+from fundus_core.errors import UserError
+from fundus_core.files.atomic import write_json
+from fundus_core.imaging.settings import Preprocessing
+from fundus_core.tasks import CLASSIFICATION
+
+FORMAT_VERSION = 1
+
+
+@dataclass(frozen=True, kw_only=True)
+class Card:
+    """The fields are described in docs/model-folders.md."""
+
+    format_version: int = FORMAT_VERSION
+    package: Literal["keras_lmbf", "paddle_omsa"]
+    task: str
+    classes: tuple[str, ...]
+    activation: Literal["softmax", "sigmoid"]
+    preprocessing: Preprocessing
+    tile: int | None
+    thresholds: dict[str, float] = field(default_factory=dict)
+    preset: dict[str, Any]
+    recipe: dict[str, Any]
+    splits: dict[str, str]
+    data_fingerprint: str
+    init: str | None
+    seed: int
+    budget: dict[str, float]
+    steps: int = 0
+    minutes: float = 0
+    validation: dict[str, float] = field(default_factory=dict)
+    versions: dict[str, str] = field(default_factory=dict)
+    trained_on: tuple[str, ...] = ()
+    validated_on: tuple[str, ...] = ()
+
+    @property
+    def classifies(self) -> bool:
+        return self.task == CLASSIFICATION
+
+    @property
+    def structures(self) -> tuple[str, ...]:
+        return () if self.classifies else self.classes
+
+    def write(self, path: Path) -> None:
+        write_json(path, asdict(self))
+
+    @staticmethod
+    def read(path: Path) -> "Card":
+        content = path.read_bytes()
+        try:
+            if _VERSION.validate_json(content).format_version > FORMAT_VERSION:
+                raise UserError(f"{path} was written by a newer lmbf-omsa. Upgrade to open it.")
+            return _CARD.validate_json(content)
+        except ValidationError as error:
+            first = error.errors()[0]
+            where = ".".join(map(str, first["loc"])) or "file"
+            raise UserError(f"{path} is damaged ({where}: {first['msg']}). Copy the model folder again.") from None
+
+
+@dataclass
+class _Versioned:
+    format_version: int
+
+
+_VERSION, _CARD = TypeAdapter(_Versioned), TypeAdapter(Card)

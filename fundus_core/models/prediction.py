@@ -1,0 +1,69 @@
+"""The one path from a photograph to probabilities, shared by validation, evaluation and analysis."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from fundus_core.errors import UserError
+from fundus_core.imaging.fov import Fov
+from fundus_core.imaging.preprocessing import Frame, prepare
+from fundus_core.imaging.tiling import Network, predict_tiled
+from fundus_core.models.card import Card
+from fundus_core.models.folder import EXPORT, ModelFolder
+
+_FLIPS = ((), (0,), (1,), (0, 1))
+_PIXELS_PER_BATCH = 1 << 19
+
+
+@dataclass(frozen=True)
+class Segmentation:
+    """A network's output at working scale, (h, w, structures). It reaches native size one structure at a time."""
+
+    card: Card
+    frame: Frame
+    output: np.ndarray
+
+    def probabilities(self, structure: str) -> np.ndarray:
+        return self.frame.restore(self.output[..., self.card.classes.index(structure)])
+
+    def mask(self, structure: str) -> np.ndarray:
+        return self.probabilities(structure) >= self.card.thresholds[structure]
+
+
+@dataclass(frozen=True)
+class Predictor:
+    """A network with the card that says how to feed and read it."""
+
+    card: Card
+    network: Network
+
+    @classmethod
+    def from_export(cls, folder: ModelFolder, callers: int = 1) -> "Predictor":
+        """Needs neither TensorFlow nor Paddle."""
+        from fundus_core.models.runtime import OnnxNetwork
+
+        if not folder.exported:
+            raise UserError(
+                f"{folder.path} has no {EXPORT}. Make it with: python -m {folder.card.package}.export {folder.path}"
+            )
+        return cls(folder.card, OnnxNetwork(folder.path / EXPORT, callers))
+
+    def segment(self, image: np.ndarray, fov: Fov | None = None, tta: bool = False) -> Segmentation:
+        """Segment an RGB photograph. `tta` averages over four flips."""
+        return self.segment_prepared(*prepare(image, self.card.preprocessing, fov), tta)
+
+    def segment_prepared(self, pixels: np.ndarray, frame: Frame, tta: bool = False) -> Segmentation:
+        tile = self.card.tile or max(pixels.shape)
+        outputs = [
+            np.flip(predict_tiled(self.network, np.flip(pixels, axes), tile), axes)
+            for axes in _FLIPS[: 4 if tta else 1]
+        ]
+        # A softmax's first channel is the background.
+        return Segmentation(self.card, frame, np.mean([o[..., -len(self.card.classes) :] for o in outputs], axis=0))
+
+    def classify_prepared(self, pixels: np.ndarray) -> np.ndarray:
+        """(N, H, W, 3) → probabilities (N, classes)."""
+        batch = max(_PIXELS_PER_BATCH // (pixels.shape[1] * pixels.shape[2]), 1)
+        return np.concatenate(
+            [self.network(pixels[i : i + batch].astype(np.float32)) for i in range(0, len(pixels), batch)]
+        )

@@ -1,0 +1,40 @@
+"""The inference runtime: OpenVINO executing a model's ONNX export."""
+
+import os
+import threading
+from pathlib import Path
+
+import numpy as np
+
+from fundus_core.errors import UserError
+
+# OpenVINO sends usage statistics unless this is set when it is first imported.
+os.environ["OPENVINO_TELEMETRY_OPTOUT"] = "1"
+import openvino
+
+
+class OnnxNetwork:
+    """An ONNX file as a function from array to array, which any number of threads may call.
+
+    Args:
+        callers: How many threads will. The cores are divided among them, which is faster than sharing all.
+    """
+
+    def __init__(self, path: Path, callers: int = 1) -> None:
+        core = openvino.Core()
+        settings = {
+            "INFERENCE_PRECISION_HINT": "f32",  # The default is bfloat16 on processors that have it.
+            "NUM_STREAMS": str(callers),
+            "ENABLE_CPU_PINNING": "NO",
+        }
+        try:
+            # From bytes, so that a file cannot name other files as its weights.
+            self._model = core.compile_model(core.read_model(path.read_bytes()), "CPU", settings)
+        except RuntimeError as error:
+            raise UserError(f"{path} is damaged. Copy the model folder again, or export it again.") from error
+        self._local = threading.local()
+
+    def __call__(self, inputs: np.ndarray) -> np.ndarray:
+        if not hasattr(self._local, "request"):
+            self._local.request = self._model.create_infer_request()
+        return np.asarray(self._local.request.infer([np.ascontiguousarray(inputs, np.float32)], share_inputs=True)[0])

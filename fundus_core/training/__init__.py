@@ -1,0 +1,1 @@
+"""The one training run that both frameworks share."""

@@ -1,0 +1,52 @@
+"""Turning the trainers' common flags into data sets and settings."""
+
+import os
+import tempfile
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import Any, TypeVar
+
+from fundus_core.console import say
+from fundus_core.datasets.registry import GENERATED, load_dataset
+from fundus_core.datasets.samples import DataSet
+from fundus_core.errors import UserError
+
+Settings = TypeVar("Settings")
+Location = str | os.PathLike[str]
+
+TRIAL_STEPS = 40
+
+
+def overridden(settings: Settings, **given: Any) -> Settings:
+    """A preset or recipe with those fields replaced that the user gave."""
+    return replace(settings, **{name: value for name, value in given.items() if value is not None})  # type: ignore[type-var]
+
+
+def chosen_datasets(
+    dataset: str | Sequence[str] | None,
+    data: Location | Sequence[Location] | None,
+    split: str | None,
+    structures: Sequence[str] = (),
+) -> list[DataSet]:
+    """Load each named data set, from one folder each or from one folder for all. With none, generate pictures."""
+    names = [dataset] if isinstance(dataset, str) else list(dataset or [])
+    folders: list[Any] = [data] if isinstance(data, str | os.PathLike) else list(data or [])
+    if not names:
+        if folders:
+            raise UserError("--data needs --dataset, which says how to read it.")
+        say(
+            "No --dataset was given, so this is a brief trial on generated images. Its model is of no use on real ones."
+        )
+        names = [GENERATED]
+    if len(set(names)) < len(names) or len(folders) not in (0, 1, len(names)):
+        raise UserError("Name each --dataset once, with one --data for each or one for all.")
+    if len(folders) < len(names):
+        folders = (folders or [None]) * len(names)
+    return [load_dataset(name, folder, split, structures) for name, folder in zip(names, folders, strict=True)]
+
+
+def chosen_out(out: Location | None, datasets: Sequence[DataSet]) -> Path:
+    if out is None and datasets[0].name != GENERATED:
+        raise UserError("--out is missing. Name a new folder for the model.")
+    return Path(out or tempfile.mkdtemp(prefix="trial-model-"))

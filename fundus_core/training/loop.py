@@ -1,0 +1,81 @@
+"""Steps, validation and checkpoints, until the budget is spent."""
+
+import math
+import time
+from collections.abc import Mapping
+from contextlib import closing
+from itertools import count
+from pathlib import Path
+
+import numpy as np
+
+from fundus_core.console import progress_bar, say
+from fundus_core.parallel import map_ahead
+from fundus_core.training.checkpoint import RunState
+from fundus_core.training.history import write_history
+from fundus_core.training.recipes import Recipe
+from fundus_core.training.roles import Course, Learner
+
+CHECKPOINT_SECONDS = 20
+# A run with a time budget skips validations that would take more than this share of it.
+VALIDATION_SHARE = 0.04
+
+
+def fit(
+    learner: Learner, course: Course, recipe: Recipe, budget: Mapping[str, float], state: RunState, out: Path
+) -> None:
+    """Advance `state` to the end of `budget`. Raises FloatingPointError if training diverges."""
+    timed = "minutes" in budget
+
+    def progress() -> float:
+        return learner.agree(state.seconds / 60 / budget["minutes"]) if timed else state.step / budget["steps"]
+
+    done, first_step, next_checkpoint = progress(), state.step, time.monotonic() + CHECKPOINT_SECONDS
+    with closing(map_ahead(course.batch, count(state.step), workers=1)) as batches, progress_bar() as bar:
+        task = bar.add_task("Training", total=1, completed=done, visible=learner.leads)
+        while done < 1:
+            started = time.monotonic()
+            inputs, targets = next(batches)
+            waited = time.monotonic() - started
+            loss = learner.train_on_batch(inputs, targets, recipe.learning_rate_at(done))
+            if not math.isfinite(loss):
+                raise FloatingPointError
+            if state.step > first_step:  # The first step compiles the network, which is set-up.
+                state.seconds += time.monotonic() - started
+                state.waiting_seconds += waited
+            state.step += 1
+            state.losses.append(loss)
+            done = progress()
+            bar.update(task, completed=done, description=f"Step {state.step}, loss {np.mean(state.losses[-20:]):.3f}")
+            if not learner.leads or done >= 1:
+                continue
+            due = int(done * recipe.validations + 1e-9)
+            if due > state.validations:
+                state.validations = due
+                if not timed or (state.seconds > 30 and state.validation_seconds <= VALIDATION_SHARE * state.seconds):
+                    _validate(learner, course, state, out)
+            if time.monotonic() > next_checkpoint:
+                started = time.monotonic()
+                state.save(out, learner)
+                next_checkpoint = time.monotonic() + max(CHECKPOINT_SECONDS, 50 * (time.monotonic() - started))
+    if learner.leads and state.losses:
+        _validate(learner, course, state, out)
+
+
+def _validate(learner: Learner, course: Course, state: RunState, out: Path) -> None:
+    started = time.monotonic()
+    weights = learner.weights()
+    # BatchNorm's statistics can overflow while the loss, which uses each batch's own, still looks healthy.
+    if not all(np.isfinite(array).all() for array in weights.values()):
+        raise FloatingPointError
+    validation = course.validate(learner.predict)
+    if state.best is None or validation.merit >= state.best.merit:
+        state.best, state.best_weights = validation, weights
+    loss = float(np.mean(state.losses))
+    row = {"step": state.step, "minutes": state.seconds / 60, "training_loss": loss}
+    state.history.append(row | {f"validation_{name}": value for name, value in validation.scores.items()})
+    state.losses.clear()
+    write_history(out, state.history)
+    say(f"Step {state.step}, {state.seconds / 60:.1f} min: loss {loss:.4f}; validation {validation}")
+    state.seconds += time.monotonic() - started
+    state.validation_seconds += time.monotonic() - started

@@ -1,0 +1,59 @@
+"""How a network is trained, as plain data. Each model package fills in its own."""
+
+import math
+from dataclasses import dataclass
+from typing import Literal
+
+from fundus_core.imaging.settings import Augmentation, Preprocessing
+
+WARM_UP = 0.04
+
+
+@dataclass(frozen=True, kw_only=True)
+class Recipe:
+    """What every task's recipe says. The optimiser is Adam, with decoupled weight decay.
+
+    Attributes:
+        steps: The length of a run that sets no other budget.
+        validations: How often the model is validated, evenly over the run.
+        schedule: `cosine` rises over the first 4% of the run and then falls to zero.
+    """
+
+    name: str
+    preprocessing: Preprocessing
+    augmentation: Augmentation
+    batch: int
+    steps: int
+    validations: int
+    learning_rate: float
+    schedule: Literal["constant", "cosine"]
+    weight_decay: float = 0
+
+    def learning_rate_at(self, progress: float) -> float:
+        """For `progress` from 0 to 1."""
+        if self.schedule == "constant":
+            return self.learning_rate
+        return self.learning_rate * min(0.02 + progress / WARM_UP, 1) * (1 + math.cos(math.pi * progress)) / 2
+
+
+@dataclass(frozen=True, kw_only=True)
+class SegmentationRecipe(Recipe):
+    """
+    Attributes:
+        patch: The side of a training patch at working scale.
+        sampling: `random` cuts patches anywhere in the FOV. `grid` cuts the paper's grid, and `selected_grid` keeps
+            only its patches with foreground. `whole` takes whole images.
+        focus: The share of random patches that are placed over a labelled region.
+        tile: The largest side that the network sees at once when it predicts.
+    """
+
+    loss: Literal["dice", "dice_cross_entropy"]
+    patch: int
+    sampling: Literal["random", "grid", "selected_grid", "whole"]
+    focus: float = 0
+    tile: int
+
+
+@dataclass(frozen=True, kw_only=True)
+class ClassificationRecipe(Recipe):
+    label_smoothing: float = 0

@@ -1,0 +1,175 @@
+"""One training run from request to model folder: what may be started, resumed and finished."""
+
+import json
+import math
+import platform
+from collections.abc import Callable, Sequence
+from dataclasses import asdict, dataclass, replace
+from pathlib import Path
+from typing import Any, Literal
+
+import cv2
+import numpy as np
+
+from fundus_core import __version__
+from fundus_core.console import say
+from fundus_core.datasets.samples import DataSet
+from fundus_core.errors import RunFailed, UserError
+from fundus_core.files.atomic import remove_partial_files
+from fundus_core.files.hashes import content_hash, digest
+from fundus_core.models.card import Card
+from fundus_core.models.export import export_in_own_process
+from fundus_core.models.folder import CARD, UNFINISHED, WEIGHTS, ModelFolder, write_arrays
+from fundus_core.tasks import CLASSIFICATION, SEGMENTATION_TASKS
+from fundus_core.training.checkpoint import CHECKPOINT, RunState
+from fundus_core.training.history import plot_history
+from fundus_core.training.loop import fit
+from fundus_core.training.recipes import ClassificationRecipe, Recipe, SegmentationRecipe
+from fundus_core.training.roles import Course, Learner
+
+# Two runs are the same run if their cards agree in these.
+IDENTITY = ("package", "task", "splits", "preset", "recipe", "seed", "budget", "init", "data_fingerprint")
+
+
+@dataclass(frozen=True, kw_only=True)
+class Request:
+    """What a user asked a trainer for. Without `minutes` or `steps`, the recipe's steps are the budget."""
+
+    package: Literal["keras_lmbf", "paddle_omsa"]
+    task: str
+    datasets: Sequence[DataSet]
+    preset: dict[str, Any]
+    recipe: Recipe
+    out: Path
+    minutes: float | None
+    steps: int | None
+    seed: int
+    init: ModelFolder | None
+
+    def budget(self) -> dict[str, float]:
+        if self.minutes is not None and self.steps is not None:
+            raise UserError("Give --minutes or --steps, not both.")
+        unit, amount = ("steps", self.steps) if self.minutes is None else ("minutes", self.minutes)
+        amount = self.recipe.steps if amount is None else amount
+        if not 0 < amount < math.inf:
+            raise UserError(f"--{unit} must be a number above zero, not {amount}.")
+        return {unit: amount}
+
+    def card(self) -> Card:
+        """The card as far as it is known before training."""
+        if not 0 <= self.seed < 2**31:
+            raise UserError(f"--seed must lie between 0 and {2**31 - 1}.")
+        classes = self.datasets[0].classes if self.task == CLASSIFICATION else SEGMENTATION_TASKS[self.task]
+        return Card(
+            package=self.package,
+            task=self.task,
+            classes=classes,
+            activation="softmax" if self.task == CLASSIFICATION or len(classes) == 1 else "sigmoid",
+            preprocessing=self.recipe.preprocessing,
+            tile=self.recipe.tile if isinstance(self.recipe, SegmentationRecipe) else None,
+            preset=self.preset,
+            recipe=asdict(self.recipe),
+            splits={dataset.name: dataset.split for dataset in self.datasets},
+            data_fingerprint=digest("".join(dataset.fingerprint() for dataset in self.datasets).encode()),
+            init=content_hash(self.init.path / WEIGHTS) if self.init else None,
+            seed=self.seed,
+            budget=self.budget(),
+        )
+
+
+def run(request: Request, make_learner: Callable[[Card], Learner]) -> ModelFolder | None:
+    """Train into `request.out`, resuming if that holds the same run. Returns None in a process that does not lead."""
+    out, card = request.out, request.card()
+    _check_folder(out, card)
+    if (out / CARD).exists():
+        say(f"{out} already holds this run, finished. Nothing was trained.")
+        return _exported(out)
+
+    course = _course(request, card)
+    learner = make_learner(card)
+    inherited = request.init.card if request.init else card
+    if request.init:
+        _start_from(request.init, learner)
+    libraries = {"python": platform.python_version(), "numpy": np.__version__, "opencv": cv2.__version__}
+    card = replace(
+        card,
+        versions={"lmbf-omsa": __version__} | libraries | learner.versions(),
+        trained_on=tuple(sorted({*course.trained_on, *inherited.trained_on})),
+        validated_on=tuple(sorted({*course.validated_on, *inherited.validated_on})),
+    )
+    state = RunState.restore(out, learner)
+    if learner.leads:
+        card.write(out / UNFINISHED)
+        remove_partial_files(out)
+        ((unit, amount),) = card.budget.items()
+        say(
+            f"{f'Resuming at step {state.step}' if state.step else 'Training'}: {len(course.trained_on)} training and "
+            f"{len(course.validated_on)} validation images, {amount:g} {unit} in all."
+        )
+    try:
+        fit(learner, course, request.recipe, card.budget, state, out)
+    except FloatingPointError:
+        raise RunFailed(
+            f"Training diverged at step {state.step}: the loss or the weights are no longer finite. "
+            "Train into a new --out folder with a lower --learning-rate."
+        ) from None
+    return _finish(out, card, state) if learner.leads else None
+
+
+def _check_folder(out: Path, card: Card) -> None:
+    """Refuse a folder that holds anything but this same run."""
+    for name in (CARD, UNFINISHED):
+        if (out / name).is_file():
+            # Through JSON, where a tuple and a list are the same.
+            old, new = (json.loads(json.dumps(asdict(each))) for each in (Card.read(out / name), card))
+            if changed := [field.replace("_", " ") for field in IDENTITY if old[field] != new[field]]:
+                raise UserError(f"{out} holds a different run (other {', '.join(changed)}). Choose a new --out folder.")
+            return
+    if out.exists() and (not out.is_dir() or any(not path.name.startswith(".") for path in out.iterdir())):
+        raise UserError(f"{out} exists and is no training run. Choose a new or empty --out folder.")
+
+
+def _course(request: Request, card: Card) -> Course:
+    if isinstance(request.recipe, SegmentationRecipe):
+        from fundus_core.training.segmentation import SegmentationCourse
+
+        return SegmentationCourse(request.datasets, card, request.recipe)
+    from fundus_core.training.classification import ClassificationCourse
+
+    assert isinstance(request.recipe, ClassificationRecipe)
+    return ClassificationCourse(request.datasets[0], card, request.recipe)
+
+
+def _start_from(init: ModelFolder, learner: Learner) -> None:
+    """Take over `init`'s weights. Only the output layer, whose shape follows the classes, may start afresh."""
+    theirs, ours = init.weights(), learner.weights()
+    fitting = {name: array for name, array in theirs.items() if name in ours and array.shape == ours[name].shape}
+    if theirs.keys() != ours.keys() or len(ours) - len(fitting) > 2:
+        raise UserError(
+            f"{init.path} is another network (preset '{init.card.preset['name']}'). Leave out --preset to use its shape."
+        )
+    learner.set_weights({**ours, **fitting})
+
+
+def _finish(out: Path, card: Card, state: RunState) -> ModelFolder:
+    assert state.best is not None
+    write_arrays(out / WEIGHTS, state.best_weights)
+    plot_history(out, state.history)
+    minutes = round(state.seconds / 60, 2)
+    replace(
+        card, thresholds=state.best.thresholds, validation=state.best.scores, steps=state.step, minutes=minutes
+    ).write(out / CARD)
+    (out / CHECKPOINT).unlink(missing_ok=True)
+    (out / UNFINISHED).unlink()
+    folder = _exported(out)
+    say(f"Saved {out} after {state.step} steps. Best validation: {state.best}.")
+    if state.best.flaw:
+        say(f"This model is poor: {state.best.flaw}. Train for longer, or check the labels.")
+    return folder
+
+
+def _exported(out: Path) -> ModelFolder:
+    folder = ModelFolder.open(out)
+    if not folder.exported:
+        export_in_own_process(folder)
+    return folder

@@ -1,0 +1,161 @@
+"""Batches and validation for segmentation."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import cv2
+import numpy as np
+
+from fundus_core.datasets.samples import DataSet, Sample
+from fundus_core.errors import UserError, listing
+from fundus_core.files.hashes import pixel_hash
+from fundus_core.files.images import read_image
+from fundus_core.imaging.augmentation import RandomView, jitter
+from fundus_core.imaging.patches import patch_grid, resize_labels, with_foreground
+from fundus_core.imaging.preprocessing import Frame, prepare
+from fundus_core.imaging.tiling import Network
+from fundus_core.metrics.ranking import best_threshold, counts_by_threshold, level_of, ranking_scores
+from fundus_core.metrics.segmentation import histograms
+from fundus_core.models.card import Card
+from fundus_core.models.prediction import Predictor
+from fundus_core.parallel import map_ahead
+from fundus_core.training.recipes import SegmentationRecipe
+from fundus_core.training.roles import Validation
+
+POOR_F1 = 0.3
+_PLACES = 4096
+
+
+@dataclass(frozen=True)
+class _Picture:
+    """Something to cut patches from: a whole prepared image, or one patch of the paper's grid.
+
+    Attributes:
+        pixels: float16 (h, w, 3).
+        coverage: uint8 (h, w, structures).
+        centres: (n, 2) places (x, y) where a patch may be centred.
+        foreground: The same, on each structure.
+    """
+
+    pixels: np.ndarray
+    coverage: np.ndarray
+    centres: np.ndarray
+    foreground: Sequence[np.ndarray] = ()
+
+
+@dataclass(frozen=True)
+class _HeldOut:
+    """A validation image, with its native-size masks packed into bits."""
+
+    pixels: np.ndarray
+    frame: Frame
+    truths: list[np.ndarray]
+
+
+class SegmentationCourse:
+    def __init__(self, datasets: Sequence[DataSet], card: Card, recipe: SegmentationRecipe) -> None:
+        self._card, self._recipe = card, recipe
+        self.trained_on: list[str] = []
+        self._groups: list[list[_Picture]] = []
+        for dataset in datasets:
+            loaded = list(map_ahead(self._load_training, dataset.labelled("train", card.classes)))
+            self.trained_on += [fingerprint for fingerprint, _ in loaded]
+            self._groups.append([picture for _, pictures in loaded for picture in pictures])
+        pictures = [picture for group in self._groups for picture in group]
+        showing = {name: [p for p in pictures if p.coverage[..., i].any()] for i, name in enumerate(card.classes)}
+        if empty := [name for name, found in showing.items() if not found]:
+            raise UserError(f"No training mask shows any {listing(empty)}. Check that the masks are bright on dark.")
+        self._groups, self._showing = [group for group in self._groups if group], list(showing.values())
+
+        held_out = [sample for dataset in datasets for sample in dataset.labelled("validation", card.classes)]
+        validation = list(map_ahead(self._load_validation, held_out))
+        self.validated_on = [fingerprint for fingerprint, _ in validation]
+        self._held_out = [image for _, image in validation]
+
+    def _read(self, sample: Sample) -> tuple[str, np.ndarray, Frame, list[np.ndarray]]:
+        image = read_image(sample.image)
+        pixels, frame = prepare(image, self._card.preprocessing)
+        truths = [sample.read_fitted(sample.masks[name], image.shape) for name in self._card.classes]
+        return pixel_hash(image), pixels.astype(np.float16), frame, truths
+
+    def _load_validation(self, sample: Sample) -> tuple[str, _HeldOut]:
+        fingerprint, pixels, frame, truths = self._read(sample)
+        return fingerprint, _HeldOut(pixels, frame, [np.packbits(truth) for truth in truths])
+
+    def _load_training(self, sample: Sample) -> tuple[str, list[_Picture]]:
+        fingerprint, pixels, frame, truths = self._read(sample)
+        sampling, patch = self._recipe.sampling, self._recipe.patch
+        if sampling in ("grid", "selected_grid"):
+            labels = np.dstack([resize_labels(truth, frame.size) for truth in truths])
+            patches, coverages = patch_grid(pixels, patch), patch_grid(labels.view(np.uint8) * np.uint8(255), patch)
+            if sampling == "selected_grid":
+                kept = with_foreground(coverages)
+                patches, coverages = patches[kept], coverages[kept]
+            middle = np.full((1, 2), (patch - 1) / 2)
+            return fingerprint, [_Picture(*pair, middle) for pair in zip(patches, coverages, strict=True)]
+        layers = [frame.coverage(truth) for truth in truths]
+        if sampling == "whole":
+            return fingerprint, [_Picture(pixels, np.dstack(layers), (np.array([frame.size]) - 1) / 2)]
+        foreground = [_places(layer > 0) for layer in layers] if self._recipe.focus else []
+        return fingerprint, [_Picture(pixels, np.dstack(layers), _places(frame.inside), foreground)]
+
+    def batch(self, step: int) -> tuple[np.ndarray, np.ndarray]:
+        rng = np.random.default_rng([self._card.seed, step])
+        inputs, targets = zip(*(self._patch(rng) for _ in range(self._recipe.batch)), strict=True)
+        return np.stack(inputs), np.stack(targets)
+
+    def _patch(self, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
+        recipe = self._recipe
+        if rng.random() < recipe.focus:
+            structure = rng.integers(len(self._showing))
+            picture = self._showing[structure][rng.integers(len(self._showing[structure]))]
+            # Off centre, or the network would learn that the middle of a patch is foreground.
+            centre = rng.choice(picture.foreground[structure]) + rng.uniform(-0.4, 0.4, 2) * recipe.patch
+            centre = centre.clip(0, np.array(picture.pixels.shape[1::-1]) - 1)
+        else:
+            group = self._groups[rng.integers(len(self._groups))]  # Every data set weighs the same.
+            picture = group[rng.integers(len(group))]
+            centre = rng.choice(picture.centres)
+        view = RandomView(rng, recipe.augmentation, (centre[0], centre[1]), recipe.patch)
+        # Linear interpolation would blur every training patch, but no image at prediction time.
+        return jitter(rng, view.cut(picture.pixels, cv2.INTER_CUBIC), recipe.augmentation), view.cut(
+            picture.coverage
+        ) / 255
+
+    def validate(self, network: Network) -> Validation:
+        """Pooled inside the FOV at native size, with each structure at the threshold that gives its best F1."""
+        predictor, classes = Predictor(self._card, network), self._card.classes
+        pooled: dict[str, np.ndarray] = {}
+        for image in self._held_out:
+            result = predictor.segment_prepared(image.pixels.astype(np.float32), image.frame)
+            if not np.isfinite(result.output).all():
+                raise FloatingPointError
+            fov = image.frame.fov.mask()
+            for name, packed in zip(classes, image.truths, strict=True):
+                truth = np.unpackbits(packed, count=fov.size).view(bool)
+                pooled[name] = pooled.get(name, 0) + histograms(result.probabilities(name), truth, fov)[0]
+
+        best = {name: best_threshold(histogram) for name, histogram in pooled.items()}
+        thresholds = {name: threshold for name, (threshold, _) in best.items()}
+        scores = {"f1": float(np.mean([f1 for _, f1 in best.values()]))}
+        for score in ("auc", "aupr"):
+            scores[score] = float(np.mean([np.nan_to_num(ranking_scores(h)[score]) for h in pooled.values()]))
+        flaw = None
+        if uniform := [name for name in classes if _single_class(pooled[name], thresholds[name])]:
+            flaw = f"it predicts a single class for {listing(uniform)}"
+        elif scores["f1"] < POOR_F1:
+            flaw = f"its validation F1 is only {scores['f1']:.2f}"
+        return Validation(scores["f1"], scores, thresholds, flaw)
+
+
+def _places(mask: np.ndarray) -> np.ndarray:
+    """A sample of a mask's pixels, as (x, y)."""
+    indices = np.flatnonzero(mask)
+    if len(indices) > _PLACES:
+        indices = np.random.default_rng(0).choice(indices, _PLACES)
+    return np.column_stack(np.unravel_index(indices, mask.shape)[::-1])
+
+
+def _single_class(histogram: np.ndarray, threshold: float) -> bool:
+    tp, fp, fn, tn = counts_by_threshold(histogram)[-1 - level_of(np.array([threshold], np.float32))[0]]
+    return bool(tp + fp == 0 or fn + tn < 0.01 * (tp + fp))

@@ -1,0 +1,1 @@
+"""LMBF-Net as a Keras functional model."""

@@ -1,0 +1,79 @@
+"""Keras' side of the core's training run, and loading what it trained."""
+
+from pathlib import Path
+
+import keras
+import numpy as np
+
+from fundus_core.models.card import Card
+from fundus_core.models.folder import Arrays, ModelFolder, check_fit
+from fundus_core.training.recipes import SegmentationRecipe
+from fundus_core.training.roles import Learner
+from keras_lmbf.losses import LOSSES
+from keras_lmbf.model import build
+from keras_lmbf.presets import preset_from_card
+
+
+class KerasNetwork:
+    """A Keras model as a function from array to array."""
+
+    def __init__(self, model: keras.Model) -> None:
+        self.model = model
+
+    def __call__(self, inputs: np.ndarray) -> np.ndarray:
+        # For a batch of one, TensorFlow hands oneDNN the kernels in a layout for which, without AVX-512, it has
+        # only its reference convolution, hundreds of times slower. So a lone image goes in twice.
+        batch = np.concatenate([inputs, inputs]) if len(inputs) == 1 else inputs
+        return np.asarray(self.model.predict_on_batch(batch)[: len(inputs)])
+
+
+def load_model(model: str | Path) -> keras.Model:
+    """The Keras model of a model folder or a shipped model, with its trained weights."""
+    folder = ModelFolder.open(model, "keras_lmbf")
+    network = _build(folder.card)
+    _assign(network, folder.weights())
+    return network
+
+
+class KerasLearner(Learner):
+    def __init__(self, card: Card, recipe: SegmentationRecipe) -> None:
+        keras.utils.set_random_seed(card.seed)
+        self.model = _build(card)
+        self._optimiser = keras.optimizers.Adam(recipe.learning_rate, weight_decay=recipe.weight_decay or None)
+        self._optimiser.exclude_from_weight_decay(var_names=["bias", "beta", "gamma"])
+        self.model.compile(self._optimiser, LOSSES[recipe.loss])
+        self._optimiser.build(self.model.trainable_variables)
+
+    def train_on_batch(self, inputs: np.ndarray, targets: np.ndarray, learning_rate: float) -> float:
+        self._optimiser.learning_rate = learning_rate
+        self.model.reset_metrics()
+        return float(self.model.train_on_batch(inputs, targets))
+
+    def predict(self, inputs: np.ndarray) -> np.ndarray:
+        return KerasNetwork(self.model)(inputs)
+
+    def weights(self) -> Arrays:
+        return {variable.path: np.array(variable.numpy()) for variable in self.model.weights}
+
+    def set_weights(self, weights: Arrays) -> None:
+        _assign(self.model, weights)
+
+    def optimiser_state(self) -> Arrays:
+        return {str(i): np.array(variable.numpy()) for i, variable in enumerate(self._optimiser.variables)}
+
+    def set_optimiser_state(self, state: Arrays) -> None:
+        self._optimiser.set_weights([state[str(i)] for i in range(len(state))])
+
+    def versions(self) -> dict[str, str]:
+        backend = keras.backend.backend()
+        return {"keras": keras.__version__, backend: __import__(backend).__version__}
+
+
+def _build(card: Card) -> keras.Model:
+    return build(preset_from_card(card.preset), len(card.classes))
+
+
+def _assign(model: keras.Model, weights: Arrays) -> None:
+    check_fit(weights, {variable.path: tuple(variable.shape) for variable in model.weights})
+    for variable in model.weights:
+        variable.assign(weights[variable.path])

@@ -1,0 +1,43 @@
+"""The shapes of LMBF-Net and of its ablations. Importing this does not import Keras."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+
+@dataclass(frozen=True)
+class Preset:
+    """A network's shape.
+
+    Attributes:
+        architecture: `lmbf_net`, or a baseline's function in `keras_lmbf.baselines`.
+        stem: Channels of the first and of the last 3×3 convolution.
+        widths: Channels at full and at half resolution.
+        kernels: The sizes of an MRB's parallel paths. With none, two plain 3×3 units replace each MRB.
+        fmab: Whether focal modulation refines the bottleneck.
+        passes: How often the network runs. From the second pass on, reverse skips feed the encoder.
+    """
+
+    name: str = "paper"
+    architecture: str = "lmbf_net"
+    stem: int = 8
+    widths: tuple[int, int] = (16, 32)
+    kernels: tuple[int, ...] = (1, 3, 5)
+    fmab: bool = True
+    passes: int = 2
+
+
+_ALL = (
+    Preset("paper"),
+    Preset("fast", widths=(8, 16), passes=1),
+    # The rows of Table 3. Its patch-wise rows are `no_fmab` with another `--patch`.
+    Preset("no_mrb", kernels=(), fmab=False),
+    Preset("mrb_1_3", kernels=(1, 3), fmab=False),
+    Preset("no_fmab", fmab=False),
+    Preset("no_reverse_skips", passes=1),
+)
+PRESETS = {preset.name: preset for preset in _ALL}
+
+
+def preset_from_card(fields: Mapping[str, Any]) -> Preset:
+    return Preset(**{name: tuple(value) if isinstance(value, list) else value for name, value in fields.items()})

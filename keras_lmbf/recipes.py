@@ -1,0 +1,82 @@
+"""How LMBF-Net is trained: as its paper says, or tuned for a short run on a CPU."""
+
+from dataclasses import replace
+
+from fundus_core.errors import check_choice
+from fundus_core.imaging.settings import Augmentation, Preprocessing
+from fundus_core.training.recipes import SegmentationRecipe
+
+# Table 2: the width and height that each data set is resized to.
+PAPER_SIZES = {
+    "drive": (640, 640),
+    "stare": (640, 640),
+    "chase_db1": (1024, 1024),
+    "hrf": (3456, 2304),
+    "idrid": (4096, 2816),
+}
+# The FOV's diameter in pixels. Each task gets the least at which its smallest structures survive.
+TUNED_SIZES = {
+    "vessels": 640,
+    "lesions": 1024,
+    "microaneurysms": 1536,
+    "haemorrhages": 768,
+    "hard_exudates": 1280,
+    "soft_exudates": 512,
+    "optic_disc": 192,
+}
+HRF_SIZE = 1152  # Its labels hold vessels too thin for 640.
+GENERATED_SIZE = 128
+
+
+def recipe_for(name: str, task: str, dataset: str) -> SegmentationRecipe:
+    check_choice("recipe", name, ("tuned", "paper"))
+    return _paper(task, dataset) if name == "paper" else _tuned(task, dataset)
+
+
+def _paper(task: str, dataset: str) -> SegmentationRecipe:
+    """Sections 2.4 and 3.2. The paper names no augmentation, so that is our choice."""
+    vessels = task == "vessels"
+    patch = 128 if vessels else 256
+    size = (
+        (256, 256) if task == "optic_disc" else PAPER_SIZES.get(dataset, PAPER_SIZES["drive" if vessels else "idrid"])
+    )
+    return SegmentationRecipe(
+        name="paper",
+        preprocessing=Preprocessing("whole", (patch, patch) if dataset == "generated" else size, "unit"),
+        augmentation=Augmentation(degrees=180, brightness=0.1, contrast=0.1),
+        batch=16 if vessels else 4,
+        steps=150 * 250,
+        validations=150,
+        learning_rate=1e-3,
+        schedule="constant",
+        loss="dice",
+        patch=patch,
+        sampling="grid" if vessels else "whole" if task == "optic_disc" else "selected_grid",
+        tile=patch,
+    )
+
+
+def _tuned(task: str, dataset: str) -> SegmentationRecipe:
+    size = {"hrf": HRF_SIZE, "generated": GENERATED_SIZE}.get(dataset, TUNED_SIZES[task])
+    vessels = SegmentationRecipe(
+        name="tuned",
+        preprocessing=Preprocessing("fov", (size, size), "local"),
+        augmentation=Augmentation(degrees=180, zoom=0.2, brightness=0.3, colour=0.2, blur=0.8, noise=0.15),
+        batch=12,
+        steps=6000,
+        validations=12,
+        learning_rate=5e-3,
+        schedule="cosine",
+        weight_decay=0.02,
+        loss="dice_cross_entropy",
+        patch=64,
+        sampling="random",
+        tile=768,
+    )
+    if task == "vessels":
+        return vessels
+    if task == "optic_disc":
+        # The disc is the kind of slow change in brightness that `local` removes.
+        preprocessing = replace(vessels.preprocessing, normalisation="standard")
+        return replace(vessels, preprocessing=preprocessing, focus=0.4, patch=96, batch=6)
+    return replace(vessels, focus=0.5)

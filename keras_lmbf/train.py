@@ -1,0 +1,128 @@
+"""`python -m keras_lmbf.train`, and the same from Python."""
+
+from collections.abc import Sequence
+from dataclasses import asdict, replace
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+from typer import Option
+
+from fundus_core.cli import flags
+from fundus_core.cli.command import run_command
+from fundus_core.datasets.registry import GENERATED, SEGMENTATION
+from fundus_core.errors import UserError, check_choice
+from fundus_core.tasks import SEGMENTATION_TASKS
+from keras_lmbf.presets import PRESETS, preset_from_card
+from keras_lmbf.recipes import recipe_for
+from keras_lmbf.tuning import start_keras
+
+if TYPE_CHECKING:
+    from fundus_core.models.card import Card
+    from fundus_core.models.folder import ModelFolder
+    from fundus_core.training.roles import Learner
+
+
+def train(
+    dataset: str | Sequence[str] | None = None,
+    data: str | Path | Sequence[str | Path] | None = None,
+    out: str | Path | None = None,
+    *,
+    task: str | None = None,
+    preset: str | None = None,
+    recipe: str = "tuned",
+    minutes: float | None = None,
+    steps: int | None = None,
+    seed: int = 0,
+    init: str | Path | None = None,
+    split: str | None = None,
+    size: int | None = None,
+    patch: int | None = None,
+    batch: int | None = None,
+    learning_rate: float | None = None,
+) -> "ModelFolder":
+    """Train a segmentation network into the model folder `out`. The arguments are the command's flags.
+
+    Example:
+        train("drive", "data/DRIVE", "models/drive", minutes=10).card.validation["f1"]
+    """
+    from fundus_core.imaging.tiling import MULTIPLE
+    from fundus_core.models.folder import ModelFolder
+    from fundus_core.training.choices import TRIAL_STEPS, chosen_datasets, chosen_out, overridden
+    from fundus_core.training.run import Request, run
+
+    start = ModelFolder.open(init, "keras_lmbf") if init else None
+    task = task or (start.card.task if start else "vessels")
+    check_choice("task", task, SEGMENTATION_TASKS)
+    check_choice("preset", preset or "paper", PRESETS)
+    shape = preset_from_card(start.card.preset) if start and not preset else PRESETS[preset or "paper"]
+    datasets = chosen_datasets(dataset, data, split, SEGMENTATION_TASKS[task])
+
+    plan = recipe_for(recipe, task, datasets[0].name)
+    if start and start.card.task == task and start.card.recipe["name"] == recipe:
+        plan = replace(plan, preprocessing=start.card.preprocessing)  # Keep the scale that the weights know.
+    if size:
+        plan = replace(plan, preprocessing=replace(plan.preprocessing, size=(size, size)))
+    if plan.sampling == "whole":
+        patch = plan.preprocessing.size[0]
+    plan = overridden(plan, patch=patch, batch=batch, learning_rate=learning_rate)
+    if plan.patch % MULTIPLE or not 0 < plan.patch <= min(plan.preprocessing.size):
+        raise UserError(
+            f"--patch must be a multiple of {MULTIPLE}, and at most the working scale, {min(plan.preprocessing.size)}."
+        )
+    if recipe == "paper":
+        plan = replace(plan, tile=max(plan.patch, 2 * MULTIPLE))
+    if datasets[0].name == GENERATED:
+        plan = replace(plan, steps=TRIAL_STEPS, validations=2)
+
+    def make_learner(card: "Card") -> "Learner":
+        start_keras()
+        from keras_lmbf.learner import KerasLearner
+
+        return KerasLearner(card, plan)
+
+    request = Request(
+        package="keras_lmbf",
+        task=task,
+        datasets=datasets,
+        preset=asdict(shape),
+        recipe=plan,
+        out=chosen_out(out, datasets),
+        minutes=minutes,
+        steps=steps,
+        seed=seed,
+        init=start,
+    )
+    folder = run(request, make_learner)
+    assert folder is not None  # Keras trains in one process.
+    return folder
+
+
+def main(
+    dataset: Annotated[
+        list[str] | None, Option(help=f"{', '.join(SEGMENTATION)}. Repeat it to train on several.")
+    ] = None,
+    data: Annotated[
+        list[Path] | None, Option(help="The folder that holds the data set. One for each, or one for all.")
+    ] = None,
+    out: flags.Out = None,
+    task: Annotated[
+        str | None, Option(help=f"{', '.join(SEGMENTATION_TASKS)}. Default: vessels, or that of --init.")
+    ] = None,
+    preset: Annotated[str | None, Option(help=f"{', '.join(PRESETS)}. Default: paper, or that of --init.")] = None,
+    recipe: flags.RecipeName = "tuned",
+    minutes: flags.Minutes = None,
+    steps: flags.Steps = None,
+    seed: flags.Seed = 0,
+    init: flags.Init = None,
+    split: flags.Split = None,
+    size: flags.Size = None,
+    patch: Annotated[int | None, Option(help="Replaces the recipe's patch side, in pixels.")] = None,
+    batch: flags.Batch = None,
+    learning_rate: flags.LearningRate = None,
+) -> None:
+    """Train LMBF-Net to segment retinal photographs. Without --dataset, run a brief trial on generated images."""
+    train(**locals())
+
+
+if __name__ == "__main__":
+    run_command(main, "python -m keras_lmbf.train")
