@@ -3,7 +3,7 @@
 import os
 from collections import deque
 from collections.abc import Callable, Generator, Iterable
-from concurrent.futures import Future, ThreadPoolExecutor
+from concurrent.futures import Executor, Future, ThreadPoolExecutor
 from typing import TypeVar
 
 Item = TypeVar("Item")
@@ -15,11 +15,11 @@ WORKERS = min(CORES, 4)
 
 
 def map_ahead(
-    function: Callable[[Item], Result], items: Iterable[Item], workers: int = WORKERS
+    function: Callable[[Item], Result], items: Iterable[Item], workers: int = WORKERS, pool: Executor | None = None
 ) -> Generator[Result, None, None]:
     """`map` in order, working only a few items ahead of the consumer so that memory stays flat."""
     pending: deque[Future[Result]] = deque()
-    pool = ThreadPoolExecutor(workers)
+    pool = pool or ThreadPoolExecutor(workers)
     try:
         for item in items:
             pending.append(pool.submit(function, item))
@@ -28,4 +28,6 @@ def map_ahead(
         while pending:
             yield pending.popleft().result()
     finally:
-        pool.shutdown(cancel_futures=True)
+        for future in pending:
+            future.cancel()
+        pool.shutdown()

@@ -11,7 +11,7 @@ from fundus_core.training.recipes import SegmentationRecipe
 from fundus_core.training.roles import Learner
 from keras_lmbf.losses import LOSSES
 from keras_lmbf.model import build
-from keras_lmbf.presets import preset_from_card
+from keras_lmbf.presets import Preset
 
 
 class KerasNetwork:
@@ -70,7 +70,7 @@ class KerasLearner(Learner):
 
 
 def _build(card: Card) -> keras.Model:
-    return build(preset_from_card(card.preset), len(card.classes))
+    return build(card.preset_as(Preset), len(card.classes))
 
 
 def _assign(model: keras.Model, weights: Arrays) -> None:

@@ -1,8 +1,6 @@
 """The shapes of LMBF-Net and of its ablations. Importing this does not import Keras."""
 
-from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Any
 
 
 @dataclass(frozen=True)
@@ -37,7 +35,3 @@ _ALL = (
     Preset("no_reverse_skips", passes=1),
 )
 PRESETS = {preset.name: preset for preset in _ALL}
-
-
-def preset_from_card(fields: Mapping[str, Any]) -> Preset:
-    return Preset(**{name: tuple(value) if isinstance(value, list) else value for name, value in fields.items()})

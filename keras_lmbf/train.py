@@ -12,7 +12,7 @@ from fundus_core.cli.command import run_command
 from fundus_core.datasets.registry import GENERATED, SEGMENTATION
 from fundus_core.errors import UserError, check_choice
 from fundus_core.tasks import SEGMENTATION_TASKS
-from keras_lmbf.presets import PRESETS, preset_from_card
+from keras_lmbf.presets import PRESETS
 from keras_lmbf.recipes import recipe_for
 from keras_lmbf.tuning import start_keras
 
@@ -47,21 +47,25 @@ def train(
     """
     from fundus_core.imaging.tiling import MULTIPLE
     from fundus_core.models.folder import ModelFolder
-    from fundus_core.training.choices import TRIAL_STEPS, chosen_datasets, chosen_out, overridden
+    from fundus_core.training.choices import (
+        TRIAL_STEPS,
+        at_scale,
+        chosen_datasets,
+        chosen_out,
+        chosen_preset,
+        overridden,
+    )
     from fundus_core.training.run import Request, run
 
     start = ModelFolder.open(init, "keras_lmbf") if init else None
     task = task or (start.card.task if start else "vessels")
     check_choice("task", task, SEGMENTATION_TASKS)
-    check_choice("preset", preset or "paper", PRESETS)
-    shape = preset_from_card(start.card.preset) if start and not preset else PRESETS[preset or "paper"]
+    shape = chosen_preset(PRESETS, preset, start)
     datasets = chosen_datasets(dataset, data, split, SEGMENTATION_TASKS[task])
 
-    plan = recipe_for(recipe, task, datasets[0].name)
-    if start and start.card.task == task and start.card.recipe["name"] == recipe:
-        plan = replace(plan, preprocessing=start.card.preprocessing)  # Keep the scale that the weights know.
-    if size:
-        plan = replace(plan, preprocessing=replace(plan.preprocessing, size=(size, size)))
+    plan = at_scale(
+        recipe_for(recipe, task, datasets[0].name), size, start if start and start.card.task == task else None
+    )
     if plan.sampling == "whole":
         patch = plan.preprocessing.size[0]
     plan = overridden(plan, patch=patch, batch=batch, learning_rate=learning_rate)

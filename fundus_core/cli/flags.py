@@ -29,3 +29,6 @@ EvaluatedDataset = Annotated[
 EvaluationOut = Annotated[
     Path | None, Option(help="Where to write. Default: evaluation/DATASET-PART in the model folder.")
 ]
+VesselMasks = Annotated[
+    Path | None, Option(help="Crop to the box of these vessel masks, as the paper does, not to the FOV's.")
+]

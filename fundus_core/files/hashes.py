@@ -5,9 +5,11 @@ from pathlib import Path
 
 import numpy as np
 
+LENGTH = 16
+
 
 def digest(content: bytes | memoryview) -> str:
-    return hashlib.sha256(content).hexdigest()[:16]
+    return hashlib.sha256(content).hexdigest()[:LENGTH]
 
 
 def pixel_hash(image: np.ndarray) -> str:
@@ -17,4 +19,7 @@ def pixel_hash(image: np.ndarray) -> str:
 
 def content_hash(source: Path | np.ndarray) -> str:
     """Identifies a file's bytes without decoding them, or an array."""
-    return digest(source.read_bytes()) if isinstance(source, Path) else pixel_hash(source)
+    if isinstance(source, np.ndarray):
+        return pixel_hash(source)
+    with source.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()[:LENGTH]

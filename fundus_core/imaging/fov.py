@@ -51,6 +51,10 @@ class Fov:
         """The box's longer side: cameras clip the circle at the top and bottom, but rarely at the sides."""
         return max(self.box.width, self.box.height)
 
+    @property
+    def area(self) -> float:
+        return float(cv2.contourArea(self.outline))
+
     def mask(self, box: Box | None = None, size: tuple[int, int] | None = None) -> np.ndarray:
         """True inside the FOV: over the whole photograph, or over `box` resized to `size` (width, height)."""
         box = box or Box(0, 0, self.shape[1], self.shape[0])
@@ -77,7 +81,7 @@ def detect_fov(image: np.ndarray) -> Fov:
         if outline is None:
             break
         fov = Fov(outline + np.array([box.left, box.top], np.float32), fov.shape)
-        if cv2.contourArea(outline) < 0.97 * fov.box.width * fov.box.height:
+        if fov.area < 0.97 * fov.box.width * fov.box.height:
             break
     return fov
 

@@ -2,7 +2,7 @@
 
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any, Literal, TypeVar
 
 from pydantic import TypeAdapter, ValidationError
 
@@ -12,6 +12,8 @@ from fundus_core.imaging.settings import Preprocessing
 from fundus_core.tasks import CLASSIFICATION
 
 FORMAT_VERSION = 1
+
+Preset = TypeVar("Preset")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -47,6 +49,13 @@ class Card:
     @property
     def structures(self) -> tuple[str, ...]:
         return () if self.classifies else self.classes
+
+    def preset_as(self, kind: type[Preset]) -> Preset:
+        """The preset as its package's dataclass."""
+        try:
+            return TypeAdapter(kind).validate_python(self.preset)
+        except ValidationError:
+            raise UserError("The preset in card.json is damaged. Copy the model folder again.") from None
 
     def write(self, path: Path) -> None:
         write_json(path, asdict(self))

@@ -56,6 +56,13 @@ class ModelFolder:
     def exported(self) -> bool:
         return (self.path / EXPORT).is_file()
 
+    def require_export(self) -> Path:
+        if not self.exported:
+            raise UserError(
+                f"{self.path} has no {EXPORT}. Make it with: python -m {self.card.package}.export {self.path}"
+            )
+        return self.path / EXPORT
+
     def weights(self) -> Arrays:
         return read_arrays(self.path / WEIGHTS)
 

@@ -4,12 +4,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from fundus_core.errors import UserError
 from fundus_core.imaging.fov import Fov
 from fundus_core.imaging.preprocessing import Frame, prepare
 from fundus_core.imaging.tiling import Network, predict_tiled
 from fundus_core.models.card import Card
-from fundus_core.models.folder import EXPORT, ModelFolder
+from fundus_core.models.folder import ModelFolder
 
 _FLIPS = ((), (0,), (1,), (0, 1))
 _PIXELS_PER_BATCH = 1 << 19
@@ -42,11 +41,7 @@ class Predictor:
         """Needs neither TensorFlow nor Paddle."""
         from fundus_core.models.runtime import OnnxNetwork
 
-        if not folder.exported:
-            raise UserError(
-                f"{folder.path} has no {EXPORT}. Make it with: python -m {folder.card.package}.export {folder.path}"
-            )
-        return cls(folder.card, OnnxNetwork(folder.path / EXPORT, callers))
+        return cls(folder.card, OnnxNetwork(folder.require_export(), callers))
 
     def segment(self, image: np.ndarray, fov: Fov | None = None, tta: bool = False) -> Segmentation:
         """Segment an RGB photograph. `tta` averages over four flips."""

@@ -2,7 +2,7 @@
 
 import os
 import tempfile
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Any, TypeVar
@@ -10,9 +10,12 @@ from typing import Any, TypeVar
 from fundus_core.console import say
 from fundus_core.datasets.registry import GENERATED, load_dataset
 from fundus_core.datasets.samples import DataSet
-from fundus_core.errors import UserError
+from fundus_core.errors import UserError, check_choice
+from fundus_core.models.folder import ModelFolder
+from fundus_core.training.recipes import Recipe
 
 Settings = TypeVar("Settings")
+AnyRecipe = TypeVar("AnyRecipe", bound=Recipe)
 Location = str | os.PathLike[str]
 
 TRIAL_STEPS = 40
@@ -21,6 +24,25 @@ TRIAL_STEPS = 40
 def overridden(settings: Settings, **given: Any) -> Settings:
     """A preset or recipe with those fields replaced that the user gave."""
     return replace(settings, **{name: value for name, value in given.items() if value is not None})  # type: ignore[type-var]
+
+
+def chosen_preset(presets: Mapping[str, Settings], name: str | None, init: ModelFolder | None) -> Settings:
+    """The named preset, or else the shape of the model to start from, or else `paper`."""
+    if init and not name:
+        return init.card.preset_as(type(presets["paper"]))
+    check_choice("preset", name or "paper", presets)
+    return presets[name or "paper"]
+
+
+def at_scale(recipe: AnyRecipe, size: int | None, init: ModelFolder | None) -> AnyRecipe:
+    """The recipe at the given working scale, or else at the one that the same recipe taught the starting model."""
+    scale = recipe.preprocessing.size
+    if init and (init.card.recipe["name"], init.card.preprocessing.region) == (
+        recipe.name,
+        recipe.preprocessing.region,
+    ):
+        scale = init.card.preprocessing.size
+    return replace(recipe, preprocessing=replace(recipe.preprocessing, size=(size, size) if size else scale))
 
 
 def chosen_datasets(

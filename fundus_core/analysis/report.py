@@ -1,0 +1,48 @@
+"""`report.html`: one page that needs nothing but the overlays beside it."""
+
+import os
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from statistics import median
+from typing import Any
+from urllib.parse import quote
+
+from jinja2 import Environment, PackageLoader
+
+from fundus_core.analysis.results import Record, overlay_path
+from fundus_core.files.atomic import write_bytes
+from fundus_core.imaging.overlays import STRUCTURE_COLOURS
+
+
+def write_report(
+    out: Path,
+    records: Sequence[Record],
+    columns: Sequence[str],
+    structures: Sequence[str],
+    left_out: Sequence[str],
+    run: Mapping[str, Any],
+) -> None:
+    good = [record for record in records if record.status == "ok"]
+    ranges = {}
+    for column in columns:
+        if values := [value for record in good if (value := record.measurements[column]) is not None]:
+            ranges[column] = median(values), min(values), max(values)
+    rows = [
+        {
+            "name": record.name,
+            "overlay": quote(os.fsencode(overlay_path(record.name))),
+            "values": [value and float(f"{value:.4g}") for value in map(record.measurements.get, columns)],
+        }
+        for record in good
+    ]
+    page = Environment(loader=PackageLoader("fundus_core.analysis"), autoescape=True).get_template("report.html")
+    html = page.render(
+        rows=rows,
+        columns=columns,
+        ranges=ranges,
+        failures=[record for record in records if record.status == "failed"],
+        left_out=left_out,
+        legend={name: STRUCTURE_COLOURS[name] for name in structures},
+        run=run,
+    )
+    write_bytes(out / "report.html", html.encode(errors="backslashreplace"))

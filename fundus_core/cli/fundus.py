@@ -1,0 +1,67 @@
+"""The `fundus` command. Each subcommand imports its work when it runs, which keeps `--help` quick."""
+
+import sys
+from importlib.resources import files
+from pathlib import Path
+from typing import Annotated, NoReturn
+
+from typer import Argument, Exit, Option
+
+from fundus_core.cli import flags
+from fundus_core.cli.command import SOME_FAILED, exit_status, new_app
+
+
+def analyze(
+    out: Annotated[Path, Option(help="The result folder. Work that it already holds is not done again.")],
+    inputs: Annotated[list[Path] | None, Argument(help="Files or folders. Default: a built-in photograph.")] = None,
+    model: Annotated[
+        list[str] | None, Option(help="A model folder or a shipped model. Repeatable. Default: all shipped.")
+    ] = None,
+    tta: flags.Tta = False,
+    probabilities: Annotated[bool, Option("--probabilities", help="Also write 16-bit probability maps.")] = False,
+    fundus_check: Annotated[bool, Option(help="Fail pictures that are plainly no fundus photographs.")] = True,
+    scheduler: Annotated[str | None, Option(help="Run on the Dask cluster at this address.")] = None,
+) -> None:
+    """Segment and measure photographs: write masks, results.csv and report.html."""
+    from fundus_core.analysis.batch import analyze_files
+
+    photographs = inputs or [Path(str(files("skimage") / "data" / "retina.jpg"))]  # skimage.data.retina()
+    summary = analyze_files(
+        photographs, out, model, tta=tta, probabilities=probabilities, fundus_check=fundus_check, scheduler=scheduler
+    )
+    raise Exit(SOME_FAILED if summary.failed else 0)
+
+
+def score(
+    predictions: Annotated[Path, Argument(help="A folder of masks or probability maps, or a table of risks.")],
+    dataset: Annotated[str, Option(help="drive, stare, chase_db1, hrf, idrid, palm or folder.")],
+    data: flags.Data = None,
+    task: Annotated[str | None, Option(help="What the masks show. Default: their folder's name, or vessels.")] = None,
+    split: flags.Split = None,
+    part: flags.Part = "test",
+    threshold: Annotated[float, Option(min=0, max=1, help="For probability maps and risks.")] = 0.5,
+    out: Annotated[Path | None, Option(help="Also write metrics.json and figures into this folder.")] = None,
+) -> None:
+    """Score any tool's masks or risks against a data set."""
+    from fundus_core.evaluation import predictions as scoring
+
+    print(scoring.score(predictions, dataset, data, task=task, split=split, part=part, threshold=threshold, out=out))
+
+
+def download(
+    name: Annotated[str, Argument(help="stare, chase_db1, hrf, palm or cifar10. For drive and idrid it says how.")],
+    data: Annotated[Path, Option(help="The data set goes into a subfolder of this.")],
+) -> None:
+    """Download a public data set from its publisher."""
+    from fundus_core.datasets import download as downloading
+
+    downloading.download(name, data)
+
+
+app = new_app(
+    analyze, score, download, summary="Retinal photographs to masks and measurements. For research, not diagnosis."
+)
+
+
+def main() -> NoReturn:
+    sys.exit(exit_status(app, "fundus"))

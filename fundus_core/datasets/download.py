@@ -1,0 +1,129 @@
+"""`fundus download`: the data sets that need no account. Nothing else in the core opens a connection."""
+
+import shutil
+import tarfile
+import tempfile
+import zipfile
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+
+from fundus_core.console import say
+from fundus_core.datasets.registry import SEGMENTATION, load_dataset
+from fundus_core.errors import RunFailed, UserError, check_choice
+from fundus_core.files.images import read_image
+from fundus_core.parallel import map_ahead
+
+
+@dataclass(frozen=True)
+class Download:
+    """
+    Attributes:
+        archives: Each file's name, with its address and its checksum where one is published.
+        images: How many labelled images the whole set has.
+    """
+
+    folder: str
+    archives: Mapping[str, tuple[str, str | None]]
+    images: int
+
+
+_STARE = "https://cecas.clemson.edu/~ahoover/stare/probing"
+DOWNLOADS = {
+    "stare": Download(
+        "STARE", {f"{n}.tar": (f"{_STARE}/{n}.tar", None) for n in ("stare-images", "labels-ah", "labels-vk")}, 20
+    ),
+    "chase_db1": Download(
+        "CHASE_DB1", {"CHASEDB1.zip": ("https://researchdata.kingston.ac.uk/96/1/CHASEDB1.zip", None)}, 28
+    ),
+    "hrf": Download(
+        "HRF", {"all.zip": ("https://www5.cs.fau.de/fileadmin/research/datasets/fundus-images/all.zip", None)}, 45
+    ),
+    "palm": Download(
+        "PALM",
+        {
+            "PALM.zip": (
+                "https://springernature.figshare.com/ndownloader/files/37786152",
+                "sha256:21cd568a00a50287370572ea81b50847085819bd2f732331ee9cdc6367e6cd1f",
+            )
+        },
+        1200,
+    ),
+    "cifar10": Download(
+        "CIFAR10",
+        {
+            "cifar-10-python.tar.gz": (
+                "https://www.cs.toronto.edu/~kriz/cifar-10-python.tar.gz",
+                "md5:c58f30108f718f92721af3b95e74349a",
+            )
+        },
+        60_000,
+    ),
+}
+NEED_AN_ACCOUNT = {
+    "drive": ("DRIVE", "https://drive.grand-challenge.org"),
+    "idrid": ("IDRiD", "IEEE DataPort (its part 'A. Segmentation')"),
+}
+
+
+def download(name: str, data: str | Path) -> Path:
+    """Fetch, unpack and verify a data set into its own subfolder of `data`, and return that. Safe to repeat."""
+    check_choice("data set to download", name, [*DOWNLOADS, *NEED_AN_ACCOUNT])
+    if name in NEED_AN_ACCOUNT:
+        folder, where = NEED_AN_ACCOUNT[name]
+        raise UserError(f"{folder} needs an account. Get it from {where}, and unpack it into {Path(data) / folder}.")
+    source = DOWNLOADS[name]
+    target, cache = Path(data) / source.folder, Path(data) / f".{name}-download"
+    if target.exists():
+        if fault := _fault(name, target):
+            raise UserError(f"{target} exists, but is not the whole data set: {fault} Move it away to download again.")
+        say(f"{target} is already complete.")
+        return target
+
+    archives = [_fetch(url, checksum, cache, file) for file, (url, checksum) in source.archives.items()]
+    # The set appears under its name only once it is whole. Archives that arrived are kept until then.
+    unpacked = Path(tempfile.mkdtemp(dir=cache)) / source.folder
+    try:
+        for archive in archives:
+            shutil.unpack_archive(archive, unpacked, **({} if archive.suffix == ".zip" else {"filter": "data"}))  # type: ignore[arg-type]
+        fault = _fault(name, unpacked)
+    except (shutil.ReadError, tarfile.TarError, zipfile.BadZipFile, EOFError) as error:
+        fault = f"{error}."
+    if not fault:
+        unpacked.rename(target)
+    shutil.rmtree(cache)
+    if fault:
+        raise RunFailed(f"What was downloaded is not the whole of {source.folder}: {fault} Try again later.")
+    say(f"{source.folder} is in {target}.")
+    return target
+
+
+def _fetch(url: str, checksum: str | None, cache: Path, file: str) -> Path:
+    import pooch
+    import requests
+
+    pooch.get_logger().setLevel("WARNING")
+    say(f"Downloading {url}")
+    try:
+        return Path(pooch.retrieve(url, checksum, file, cache))
+    except requests.RequestException as error:
+        raise RunFailed(
+            f"{url} could not be downloaded ({type(error).__name__}). Run the same command again."
+        ) from error
+    except ValueError as error:
+        raise RunFailed(f"{url} does not have the published checksum. Run the same command again.") from error
+
+
+def _fault(name: str, folder: Path) -> str | None:
+    """Most publishers give no checksum, so check that every image and label is there and can be read."""
+    structures = ["vessels"] if name in SEGMENTATION else []
+    try:
+        dataset = load_dataset(name, folder, structures=structures)
+        samples = [sample for part in ("train", "validation", "test") for sample in dataset.labelled(part, structures)]
+        if len(samples) != DOWNLOADS[name].images:
+            return f"it has {len(samples)} images, not {DOWNLOADS[name].images}."
+        if structures:
+            list(map_ahead(lambda s: s.read_fitted(s.masks["vessels"], read_image(s.image).shape).any(), samples))
+    except UserError as error:
+        return str(error)
+    return None

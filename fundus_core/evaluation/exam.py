@@ -1,0 +1,66 @@
+"""A model folder, the data that it is scored on, and the rule that it has not seen them."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from fundus_core.datasets.registry import load_dataset
+from fundus_core.datasets.samples import DataSet, Sample
+from fundus_core.errors import UserError, listing
+from fundus_core.models.folder import SHIPPED, ModelFolder
+
+
+@dataclass(frozen=True)
+class Exam:
+    """A model, the part of a data set that it is scored on, and where the results go."""
+
+    folder: ModelFolder
+    dataset: DataSet
+    part: str
+    out: Path
+
+    @classmethod
+    def of(
+        cls,
+        folder: ModelFolder,
+        data: str | Path | None,
+        dataset: str | None,
+        split: str | None,
+        part: str,
+        out: str | Path | None,
+        variant: str = "",
+    ) -> "Exam":
+        """What is not given follows the model's own training."""
+        splits = folder.card.splits
+        if dataset is None and len(splits) > 1:
+            raise UserError(f"This model learned from {listing(splits)}. Name one with --dataset.")
+        name = dataset or next(iter(splits))
+        loaded = load_dataset(name, data, split or splits.get(name), folder.card.structures)
+        home = Path("evaluation", folder.name) if folder.path.parent == SHIPPED else folder.path / "evaluation"
+        return cls(folder, loaded, part, Path(out or home / "-".join(filter(None, (name, split, part, variant)))))
+
+    @property
+    def source(self) -> dict[str, Any]:
+        card = self.folder.card
+        training = {
+            "preset": card.preset["name"],
+            "recipe": card.recipe["name"],
+            "splits": card.splits,
+            "seed": card.seed,
+        }
+        return {
+            "model": self.folder.name,
+            "hash": self.folder.fingerprint(),
+            "steps": card.steps,
+            "minutes": card.minutes,
+        } | training
+
+    def refuse_seen(self, samples: Sequence[Sample], hashes: Sequence[str]) -> None:
+        card = self.folder.card
+        learned = {*card.trained_on, *(() if self.part == "validation" else card.validated_on)}
+        if seen := [sample.name for sample, found in zip(samples, hashes, strict=True) if found in learned]:
+            raise UserError(
+                f"This model learned from {len(seen)} of these {self.part} images ({listing(seen)}), so their scores "
+                "would flatter it. Score on images that it has not seen."
+            )

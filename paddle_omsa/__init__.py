@@ -1,0 +1,1 @@
+"""OMSA-FENet in Paddle."""

@@ -1,0 +1,34 @@
+"""Starting Paddle quietly and at its best speed."""
+
+import importlib.util
+import os
+import warnings
+from pathlib import Path
+
+from fundus_core.console import native_logs_hidden
+from fundus_core.errors import UserError
+from fundus_core.parallel import CORES
+
+
+def start_paddle() -> None:
+    """Call this before anything imports Paddle. Variables that the user has set are left alone."""
+    if not importlib.util.find_spec("paddle"):
+        raise UserError('Paddle is not installed. In the project\'s folder, run: pip install ".[paddle]"')
+    # Paddle's default is a single thread.
+    os.environ.setdefault("OMP_NUM_THREADS", str(max(CORES // int(os.environ.get("PADDLE_LOCAL_SIZE", 1)), 1)))
+    if _is_amd_with_avx2():
+        # Its MKL takes a slow path on AMD. This forces the AVX2 one, which would crash a processor without AVX2.
+        os.environ.setdefault("MKL_DEBUG_CPU_TYPE", "5")
+    os.environ.setdefault("GLOG_minloglevel", "2")
+    warnings.filterwarnings("ignore", module=r"paddle(2onnx)?\.")
+    with native_logs_hidden():
+        import paddle
+
+    if paddle.device.is_compiled_with_cuda() and paddle.device.cuda.device_count():
+        paddle.set_flags({"FLAGS_cudnn_deterministic": True})  # Section 4.1. A GPU build uses its GPU by itself.
+
+
+def _is_amd_with_avx2() -> bool:
+    cpuinfo = Path("/proc/cpuinfo")
+    words = cpuinfo.read_text().split() if cpuinfo.exists() else []
+    return "AuthenticAMD" in words and "avx2" in words
