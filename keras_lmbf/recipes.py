@@ -71,7 +71,7 @@ def _tuned(task: str, dataset: str) -> SegmentationRecipe:
         loss="dice_cross_entropy",
         patch=64,
         sampling="random",
-        tile=768,
+        tile=256,
     )
     if task == "vessels":
         return vessels

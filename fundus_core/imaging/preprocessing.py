@@ -34,7 +34,7 @@ class Frame:
 
     def coverage(self, mask: np.ndarray) -> np.ndarray:
         """A native-size mask at working scale: how much of each pixel it covers, uint8 from 0 to 255."""
-        return resize(mask[self.box.slices].view(np.uint8) * np.uint8(255), self.size)
+        return resize(mask[self.box.slices].view(np.uint8) * np.uint8(255), self.size, cv2.INTER_CUBIC)
 
     def restore(self, probabilities: np.ndarray) -> np.ndarray:
         """A working-scale map (h, w) at the photograph's size, zero outside the FOV."""

@@ -117,10 +117,9 @@ class SegmentationCourse:
             picture = group[rng.integers(len(group))]
             centre = rng.choice(picture.centres)
         view = RandomView(rng, recipe.augmentation, (centre[0], centre[1]), recipe.patch)
-        # Linear interpolation would blur every training patch, but no image at prediction time.
-        return jitter(rng, view.cut(picture.pixels, cv2.INTER_CUBIC), recipe.augmentation), view.cut(
-            picture.coverage
-        ) / 255
+        # Linear interpolation would blur every training patch and its thin vessels, but no image at prediction time.
+        pixels, coverage = (view.cut(array, cv2.INTER_CUBIC) for array in (picture.pixels, picture.coverage))
+        return jitter(rng, pixels, recipe.augmentation), (coverage / 255).clip(0, 1)
 
     def validate(self, network: Network) -> Validation:
         """Pooled inside the FOV at native size, with each structure at the threshold that gives its best F1."""
