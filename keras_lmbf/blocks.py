@@ -40,6 +40,10 @@ def up_unit(channels: int, name: str) -> Block:
     return unit(layers.Conv2DTranspose(channels, 2, strides=2, name=name))
 
 
+def pool(x: KerasTensor) -> KerasTensor:
+    return layers.MaxPooling2D()(x)
+
+
 def chain(*blocks: Block) -> Block:
     def apply(x: KerasTensor) -> KerasTensor:
         for block in blocks:

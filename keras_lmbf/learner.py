@@ -1,5 +1,6 @@
 """Keras' side of the core's training run, and loading what it trained."""
 
+from contextlib import nullcontext
 from pathlib import Path
 
 import keras
@@ -38,15 +39,23 @@ def load_model(model: str | Path) -> keras.Model:
 class KerasLearner(Learner):
     def __init__(self, card: Card, recipe: SegmentationRecipe) -> None:
         keras.utils.set_random_seed(card.seed)
-        self.model = _build(card)
-        self._optimiser = keras.optimizers.Adam(recipe.learning_rate, weight_decay=recipe.weight_decay or None)
-        self._optimiser.exclude_from_weight_decay(var_names=["bias", "beta", "gamma"])
-        self.model.compile(self._optimiser, LOSSES[recipe.loss])
-        self._optimiser.build(self.model.trainable_variables)
+        self._mirror = None
+        if keras.backend.backend() == "tensorflow":
+            from keras_lmbf.mirrored import mirror_if_several_devices
+
+            self._mirror = mirror_if_several_devices(recipe.batch)
+        with self._mirror.strategy.scope() if self._mirror else nullcontext():
+            self.model = _build(card)
+            self._optimiser = keras.optimizers.Adam(recipe.learning_rate, weight_decay=recipe.weight_decay or None)
+            self._optimiser.exclude_from_weight_decay(var_names=["bias", "beta", "gamma"])
+            self.model.compile(self._optimiser, LOSSES[recipe.loss])
+            self._optimiser.build(self.model.trainable_variables)
 
     def train_on_batch(self, inputs: np.ndarray, targets: np.ndarray, learning_rate: float) -> float:
         self._optimiser.learning_rate = learning_rate
         self.model.reset_metrics()
+        if self._mirror:
+            return self._mirror.train_on_batch(self.model, inputs, targets)
         return float(self.model.train_on_batch(inputs, targets))
 
     def predict(self, inputs: np.ndarray) -> np.ndarray:

@@ -3,6 +3,10 @@
 import keras
 from keras import KerasTensor, layers
 
+from keras_lmbf.baselines.bio_net import bio_net
+from keras_lmbf.baselines.ce_net import ce_net
+from keras_lmbf.baselines.m2u_net import m2u_net
+from keras_lmbf.baselines.unets import attention_unet, unet_plus_plus
 from keras_lmbf.blocks import (
     Block,
     batch_norm,
@@ -10,21 +14,14 @@ from keras_lmbf.blocks import (
     conv_unit,
     focal_modulation_block,
     multipath_residual_block,
+    pool,
     up_unit,
 )
 from keras_lmbf.presets import PRESETS, Preset
 
 
-def lmbf_net(preset: Preset = PRESETS["paper"], structures: int = 1) -> keras.Model:
-    """Build LMBF-Net: (N, H, W, 3) → probabilities at the same size, for H and W divisible by 8.
-
-    One structure gives the paper's softmax over (background, structure). Several may overlap, so each gets a
-    sigmoid channel of its own.
-
-    Example:
-        >>> lmbf_net().output_shape
-        (None, None, None, 2)
-    """
+def lmbf_net(image: KerasTensor, preset: Preset) -> KerasTensor:
+    """(N, H, W, 3) → features (N, H, W, stem), for H and W divisible by 8."""
     narrow, wide = preset.widths
 
     def block(channels: int, name: str) -> Block:
@@ -32,16 +29,12 @@ def lmbf_net(preset: Preset = PRESETS["paper"], structures: int = 1) -> keras.Mo
             return multipath_residual_block(channels, preset.kernels, name)
         return chain(conv_unit(channels, 3, f"{name}_a"), conv_unit(channels, 3, f"{name}_b"))
 
-    def pool(x: KerasTensor) -> KerasTensor:
-        return layers.MaxPooling2D()(x)
-
     encode1, encode2 = block(narrow, "encoder1"), block(wide, "encoder2")
     decode2, decode1 = block(wide, "decoder2"), block(narrow, "decoder1")
     widen = conv_unit(wide, 1, "widen2")
     refine = focal_modulation_block(wide, "fmab") if preset.fmab else chain()
     up3, up2, up1 = up_unit(wide, "up3"), up_unit(wide, "up2"), up_unit(narrow, "up1")
 
-    image = keras.Input((None, None, 3), name="image")
     stem = chain(conv_unit(preset.stem, 3, "stem"), conv_unit(narrow, 1, "widen1"))(image)
     decoded: dict[int, KerasTensor] = {}
 
@@ -55,13 +48,23 @@ def lmbf_net(preset: Preset = PRESETS["paper"], structures: int = 1) -> keras.Mo
         decoded[3] = up3(refine(pool(quarter))) + quarter
         decoded[2] = decode2(up2(decoded[3]) + half)
         decoded[1] = decode1(up1(decoded[2]) + full)
-
-    logits = layers.Conv2D(max(structures, 2), 1, name="logits")(conv_unit(preset.stem, 3, "head")(decoded[1]))
-    activation = "softmax" if structures == 1 else "sigmoid"
-    return keras.Model(
-        image, layers.Activation(activation, dtype="float32", name="probabilities")(logits), name="lmbf_net"
-    )
+    return conv_unit(preset.stem, 3, "head")(decoded[1])
 
 
-def build(preset: Preset, structures: int = 1) -> keras.Model:
-    return lmbf_net(preset, structures)
+ARCHITECTURES = {f.__name__: f for f in (lmbf_net, bio_net, m2u_net, attention_unet, unet_plus_plus, ce_net)}
+
+
+def build(preset: Preset = PRESETS["paper"], structures: int = 1) -> keras.Model:
+    """Build LMBF-Net or a baseline: (N, H, W, 3) → probabilities at the same size.
+
+    One structure gives the paper's softmax over (background, structure). Several may overlap, so each gets a
+    sigmoid channel of its own.
+
+    Example:
+        >>> build(PRESETS["fast"]).output_shape
+        (None, None, None, 2)
+    """
+    image = keras.Input((None, None, 3), name="image")
+    logits = layers.Conv2D(max(structures, 2), 1, name="logits")(ARCHITECTURES[preset.architecture](image, preset))
+    activation = layers.Activation("softmax" if structures == 1 else "sigmoid", dtype="float32", name="probabilities")
+    return keras.Model(image, activation(logits), name=preset.architecture)

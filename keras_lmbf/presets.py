@@ -1,4 +1,4 @@
-"""The shapes of LMBF-Net and of its ablations. Importing this does not import Keras."""
+"""The shapes of LMBF-Net, its ablations and its baselines. Importing this does not import Keras."""
 
 from dataclasses import dataclass
 
@@ -8,7 +8,8 @@ class Preset:
     """A network's shape.
 
     Attributes:
-        architecture: `lmbf_net`, or a baseline's function in `keras_lmbf.baselines`.
+        architecture: `lmbf_net`, or a baseline. BiO-Net reads only `widths`, as those of its first and deepest
+            level, and `passes`. The others read only `stem`.
         stem: Channels of the first and of the last 3×3 convolution.
         widths: Channels at full and at half resolution.
         kernels: The sizes of an MRB's parallel paths. With none, two plain 3×3 units replace each MRB.
@@ -33,5 +34,13 @@ _ALL = (
     Preset("mrb_1_3", kernels=(1, 3), fmab=False),
     Preset("no_fmab", fmab=False),
     Preset("no_reverse_skips", passes=1),
+    # The paper does not define its two smaller BiO-Nets: these are narrowed to about their sizes.
+    Preset("bio_net", "bio_net", widths=(32, 512)),
+    Preset("bio_net_1400k", "bio_net", widths=(10, 156)),
+    Preset("bio_net_92k", "bio_net", widths=(2, 40)),
+    Preset("m2u_net", "m2u_net", stem=32),
+    Preset("attention_unet", "attention_unet", stem=64),
+    Preset("unet_plus_plus", "unet_plus_plus", stem=32),
+    Preset("ce_net", "ce_net", stem=64),
 )
 PRESETS = {preset.name: preset for preset in _ALL}

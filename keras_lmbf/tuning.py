@@ -19,21 +19,4 @@ def start_keras() -> None:
             import tensorflow as tf
 
             tf.get_logger().setLevel("ERROR")
-            tf.config.list_physical_devices()  # Looking for GPUs is the noisy part.
-
-
-def on_all_gpus() -> AbstractContextManager[object]:
-    """Models made inside this train on every GPU that TensorFlow sees."""
-    import keras
-
-    if keras.backend.backend() != "tensorflow":
-        return nullcontext()
-    import tensorflow as tf
-
-    # A user may split the CPU into several logical devices, to try this path without GPUs.
-    devices = tf.config.list_logical_devices("GPU") or tf.config.list_logical_devices("CPU")
-    return (
-        tf.distribute.MirroredStrategy([device.name for device in devices]).scope()
-        if len(devices) > 1
-        else nullcontext()
-    )
+            tf.config.list_logical_devices()  # Looking for GPUs is the noisy part.

@@ -16,9 +16,10 @@ def start_paddle() -> None:
         raise UserError('Paddle is not installed. In the project\'s folder, run: pip install ".[paddle]"')
     # Paddle's default is a single thread.
     os.environ.setdefault("OMP_NUM_THREADS", str(max(CORES // int(os.environ.get("PADDLE_LOCAL_SIZE", 1)), 1)))
-    if _is_amd_with_avx2():
-        # Its MKL takes a slow path on AMD. This forces the AVX2 one, which would crash a processor without AVX2.
-        os.environ.setdefault("MKL_DEBUG_CPU_TYPE", "5")
+    if code_path := _mkl_code_path():
+        os.environ.setdefault("MKL_DEBUG_CPU_TYPE", code_path)
+    # Otherwise a transposed tensor is a view, which every later operation copies again, slowly.
+    os.environ.setdefault("FLAGS_use_stride_kernel", "0")
     os.environ.setdefault("GLOG_minloglevel", "2")
     warnings.filterwarnings("ignore", module=r"paddle(2onnx)?\.")
     with native_logs_hidden():
@@ -28,7 +29,10 @@ def start_paddle() -> None:
         paddle.set_flags({"FLAGS_cudnn_deterministic": True})  # Section 4.1. A GPU build uses its GPU by itself.
 
 
-def _is_amd_with_avx2() -> bool:
+def _mkl_code_path() -> str | None:
+    """Paddle's MKL takes a slow path on AMD. Forcing one that the processor lacks would crash it."""
     cpuinfo = Path("/proc/cpuinfo")
-    words = cpuinfo.read_text().split() if cpuinfo.exists() else []
-    return "AuthenticAMD" in words and "avx2" in words
+    words = set(cpuinfo.read_text().split()) if cpuinfo.exists() else set()
+    if not {"AuthenticAMD", "avx2", "fma"} <= words:
+        return None
+    return "7" if {"avx512f", "avx512bw", "avx512dq", "avx512vl", "avx512cd"} <= words else "5"

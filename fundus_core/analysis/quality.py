@@ -1,4 +1,4 @@
-"""Plain figures of a photograph's quality, and whether it is a fundus photograph at all."""
+"""Plain figures of a photograph's quality."""
 
 from dataclasses import dataclass
 
@@ -58,23 +58,3 @@ def why_unusable(view: View) -> str | None:
     if cv2.meanStdDev(view.pixels, mask=view.interior)[1].max() < 1:
         return "it is blank"
     return None
-
-
-def traits(view: View) -> dict[str, float]:
-    small = cv2.resize(view.pixels, None, fx=0.25, fy=0.25, interpolation=cv2.INTER_AREA).astype(np.float32)
-    inside = cv2.resize(view.interior, small.shape[1::-1], interpolation=cv2.INTER_AREA) > 0
-    grey = small.mean(axis=2)
-    level = max(grey[inside].mean(), 1)
-    lines = cv2.morphologyEx(grey, cv2.MORPH_BLACKHAT, np.ones((5, 5), np.uint8))[inside]
-    edges = cv2.morphologyEx(grey, cv2.MORPH_GRADIENT, np.ones((3, 3), np.uint8))[inside]
-    colours = small[inside]
-    chroma = colours / (colours.sum(axis=1, keepdims=True) + 30)
-    return {
-        "edges": float(edges.mean() / level),
-        "strong": float((edges > 0.4 * level).mean()),
-        "lines": float(lines.mean() / level),
-        "blue": float((colours[:, 2] > 1.15 * colours[:, 0] + 5).mean()),
-        "hues": float(chroma.std(axis=0).max()),
-        "spread": float(grey[inside].std() / level),
-        "round": view.fov.area / view.fov.box.width / view.fov.box.height,
-    }

@@ -7,8 +7,9 @@ import cv2
 import numpy as np
 
 DETECTION_SIZE = 600
-# The FOV's edge is where a pixel differs from the surround by this share of what the retina typically does.
-EDGE_LEVEL = 0.14
+# The FOV's edge is where a pixel differs from the surround by one of these shares of what the retina typically does.
+# The first suits most photographs. A hazy surround needs a higher one, and a dark periphery a lower one.
+EDGE_LEVELS = (0.18, 0.1, 0.28, 0.05, 0.02)
 SUBPIXEL_BITS = 4
 
 
@@ -100,7 +101,8 @@ def _outline(image: np.ndarray) -> np.ndarray | None:
     corners = np.concatenate([small[rows, columns].reshape(-1, 3) for rows in ends for columns in ends])
     surround = np.median(corners, axis=0).round()
     red, green, blue = cv2.split(cv2.absdiff(small, (*surround, 0.0)))
-    difference = cv2.max(cv2.max(red, green), blue)
+    # Red tells the retina from stray light best. The other channels count too, for red-free photographs.
+    difference = cv2.max(red, cv2.convertScaleAbs(cv2.max(green, blue), alpha=0.7))
     otsu, _ = cv2.threshold(difference, 0, 255, cv2.THRESH_OTSU)
     sample = difference[::4, ::4]
     if not (sample > otsu).any():
@@ -111,17 +113,31 @@ def _outline(image: np.ndarray) -> np.ndarray | None:
     if coloured or unevenness > 0.1 * typical:
         return None
 
-    region = (difference > max(EDGE_LEVEL * typical, 2.5 * unevenness, 1.5)).view(np.uint8)
+    thresholds = [max(level * typical, 2.5 * unevenness, 1.5) for level in EDGE_LEVELS]
+    hulls = [hull for threshold in thresholds if (hull := _hull(difference > threshold)) is not None]
+    if not hulls:
+        return None
+    steps = cv2.morphologyEx(difference, cv2.MORPH_GRADIENT, np.ones((7, 7), np.uint8))
+    sharpness = [_sharpness(hull, steps) for hull in hulls]
+    hull = next(hull for hull, value in zip(hulls, sharpness, strict=True) if value >= 0.85 * max(sharpness))
+    return hull * np.array([width / size[0], height / size[1]], np.float32)
+
+
+def _hull(region: np.ndarray) -> np.ndarray | None:
     # Opening removes burned-in text, even where it touches the FOV.
-    brush = np.ones((max(size) // 100 * 2 + 1,) * 2, np.uint8)
-    contours, _ = cv2.findContours(
-        cv2.morphologyEx(region, cv2.MORPH_OPEN, brush), cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE
-    )
+    brush = np.ones((max(region.shape) // 100 * 2 + 1,) * 2, np.uint8)
+    opened = cv2.morphologyEx(region.view(np.uint8), cv2.MORPH_OPEN, brush)
+    contours, _ = cv2.findContours(opened, cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE)
     if not contours:
         return None
     centres = cv2.convexHull(max(contours, key=cv2.contourArea))[:, 0]
     pixel_corners = (centres[:, None] + np.array([[0, 0], [1, 0], [0, 1], [1, 1]])).reshape(-1, 2)
     hull = cv2.convexHull(pixel_corners.astype(np.float32))[:, 0]
-    if cv2.contourArea(hull) < 0.02 * size[0] * size[1]:
-        return None
-    return hull * np.array([width / size[0], height / size[1]], np.float32)
+    return hull if cv2.contourArea(hull) >= 0.02 * region.size else None
+
+
+def _sharpness(hull: np.ndarray, steps: np.ndarray) -> float:
+    """The geometric mean of the step in brightness along an outline, leaving out the image's own edges."""
+    line = cv2.polylines(np.zeros_like(steps), [hull.astype(np.int32)], True, 1)
+    along = steps[2:-2, 2:-2][line[2:-2, 2:-2].view(bool)]
+    return float(np.exp(np.log(along + 1.0).mean())) if along.size else 0.0

@@ -97,7 +97,7 @@ class SegmentationScores:
         self._tallies.append(Tally(image.counts, image.centrelines, coarse))
 
     def report(self, region: str) -> dict[str, Any]:
-        """`counts`, `pooled`, `per_image_mean` and `per_image`. The mean leaves out images where a score is undefined."""
+        """`counts`, `pooled`, `per_image_mean` and `per_image`. The mean leaves out undefined scores."""
         r = REGIONS.index(region)
         counts = np.array([image.counts[r] for image in self._tallies])
         centrelines = np.array([image.centrelines[r] for image in self._tallies])

@@ -19,7 +19,7 @@ TOLERANCE = 1e-4
 
 
 def export_checked(folder: ModelFolder, network: Network, convert: Callable[[Path], None]) -> float:
-    """Keep what `convert` writes only if the runtime gives `network`'s probabilities. Returns the largest difference."""
+    """Keep what `convert` writes only if the runtime gives `network`'s probabilities. Returns their difference."""
     from fundus_core.models.runtime import OnnxNetwork
 
     card = folder.card

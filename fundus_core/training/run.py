@@ -146,7 +146,7 @@ def _start_from(init: ModelFolder, learner: Learner) -> None:
     fitting = {name: array for name, array in theirs.items() if name in ours and array.shape == ours[name].shape}
     if theirs.keys() != ours.keys() or len(ours) - len(fitting) > 2:
         raise UserError(
-            f"{init.path} is another network (preset '{init.card.preset['name']}'). Leave out --preset to use its shape."
+            f"{init.path} is another network (preset '{init.card.preset['name']}'). Leave out --preset to use it."
         )
     learner.set_weights({**ours, **fitting})
 

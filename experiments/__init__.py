@@ -1,0 +1,1 @@
+"""Measurements that the docs report. `results/` holds what they measured."""

@@ -1,0 +1,35 @@
+"""Training on several GPUs of one machine, through TensorFlow's MirroredStrategy."""
+
+import keras
+import numpy as np
+import tensorflow as tf
+
+from fundus_core.console import say
+from fundus_core.errors import UserError
+
+
+class Mirror:
+    """Gives each device its share of a batch. Keras' own `train_on_batch` would give each the whole of it."""
+
+    def __init__(self, devices: list[str]) -> None:
+        self.strategy = tf.distribute.MirroredStrategy(devices)
+        self._step = tf.function(lambda model, shares: self.strategy.run(model.train_step, (shares,)))
+
+    def train_on_batch(self, model: keras.Model, inputs: np.ndarray, targets: np.ndarray) -> float:
+        def share(replica: tf.distribute.experimental.ValueContext) -> tuple[tf.Tensor, tf.Tensor]:
+            own = slice(replica.replica_id_in_sync_group, None, replica.num_replicas_in_sync)
+            return tf.constant(inputs[own]), tf.constant(targets[own])
+
+        self._step(model, self.strategy.experimental_distribute_values_from_function(share))
+        return float(model.get_metrics_result()["loss"])
+
+
+def mirror_if_several_devices(batch: int) -> Mirror | None:
+    """A CPU that the user has split into logical devices counts too, which tries this path without GPUs."""
+    devices = tf.config.list_logical_devices("GPU") or tf.config.list_logical_devices("CPU")
+    if len(devices) == 1:
+        return None
+    if batch < len(devices):
+        raise UserError(f"A batch of {batch} cannot be shared by {len(devices)} devices. Raise --batch.")
+    say(f"Training on {len(devices)} devices.")
+    return Mirror([device.name for device in devices])
