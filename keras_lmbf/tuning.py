@@ -1,7 +1,6 @@
 """Starting Keras quietly and at its best speed. What is particular to TensorFlow's runtime stays here."""
 
 import os
-from contextlib import AbstractContextManager, nullcontext
 
 from fundus_core.console import native_logs_hidden
 

@@ -113,4 +113,4 @@ def _outlines(lines: np.ndarray) -> list[np.ndarray]:
 
 def _smooth_length(outline: np.ndarray) -> float:
     """Without the pixels' staircase, which would add up to 8% to a straight line."""
-    return float(cv2.arcLength(cv2.approxPolyDP(outline, 1.0, True), True))
+    return float(cv2.arcLength(cv2.approxPolyDP(outline, 1.5, True), True))

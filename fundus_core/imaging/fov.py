@@ -130,10 +130,12 @@ def _hull(region: np.ndarray) -> np.ndarray | None:
     contours, _ = cv2.findContours(opened, cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE)
     if not contours:
         return None
-    centres = cv2.convexHull(max(contours, key=cv2.contourArea))[:, 0]
+    largest = max(contours, key=cv2.contourArea)
+    centres = cv2.convexHull(largest)[:, 0]
     pixel_corners = (centres[:, None] + np.array([[0, 0], [1, 0], [0, 1], [1, 1]])).reshape(-1, 2)
     hull = cv2.convexHull(pixel_corners.astype(np.float32))[:, 0]
-    return hull if cv2.contourArea(hull) >= 0.02 * region.size else None
+    # Neither a speck nor a ragged region is a FOV.
+    return hull if cv2.contourArea(largest) >= max(0.02 * region.size, 0.75 * cv2.contourArea(hull)) else None
 
 
 def _sharpness(hull: np.ndarray, steps: np.ndarray) -> float:

@@ -1,0 +1,126 @@
+import cv2
+import numpy as np
+import pytest
+
+from fundus_core import load_dataset, read_image, read_mask
+from fundus_core.imaging.augmentation import RandomView, jitter
+from fundus_core.imaging.fov import detect_fov
+from fundus_core.imaging.patches import patch_grid
+from fundus_core.imaging.preprocessing import prepare
+from fundus_core.imaging.settings import Augmentation, Preprocessing
+from fundus_core.imaging.tiling import predict_tiled
+
+
+def iou(a, b):
+    return (a & b).sum() / (a | b).sum()
+
+
+@pytest.fixture(scope="module")
+def circle():
+    return cv2.circle(np.zeros((400, 400), np.uint8), (200, 200), 185, 1, -1) > 0
+
+
+def burn_text(image):
+    return cv2.putText(image.copy(), "DOE 1961 OD", (4, 50), cv2.FONT_HERSHEY_SIMPLEX, 0.6, (255, 255, 255), 1)
+
+
+CHANGES = {
+    "plain": lambda image, circle: image,
+    "dark": lambda image, circle: image // 12,
+    "red": lambda image, circle: (image * (1, 0.1, 0.02)).astype(np.uint8),
+    "red-free": lambda image, circle: image * np.uint8([0, 1, 0]),
+    "grey": lambda image, circle: image[..., [1, 1, 1]],
+    "white surround": lambda image, circle: np.where(circle[..., None], image, np.uint8(255)),
+    "grey surround": lambda image, circle: np.where(circle[..., None], image, np.uint8(128)),
+    "text": lambda image, circle: burn_text(image),
+}
+
+
+@pytest.mark.parametrize("change", CHANGES)
+@pytest.mark.parametrize("rows", [slice(None), slice(70, 330)], ids=["whole", "clipped"])
+def test_fov_is_found(retina, circle, change, rows):
+    image = CHANGES[change](retina * circle[..., None], circle)[rows]
+    assert iou(detect_fov(image).mask(), circle[rows]) > 0.98
+
+
+@pytest.mark.parametrize("colour", [0, 255])
+def test_fov_is_found_inside_a_wide_border(retina, circle, colour):
+    padding = ((150, 60), (300, 200))
+    image = np.pad(retina * circle[..., None], (*padding, (0, 0)), constant_values=colour)
+    assert iou(detect_fov(image).mask(), np.pad(circle, padding)) > 0.97
+
+
+@pytest.mark.parametrize("channels", [[0, 1, 2], [1, 1, 1]])
+def test_without_a_surround_the_fov_is_everything(retina, channels):
+    assert detect_fov(retina[80:320, 80:320, channels]).mask().all()
+
+
+@pytest.mark.parametrize(("name", "folder"), [("drive", "DRIVE"), ("hrf", "HRF")])
+def test_fov_matches_the_published_masks(data, name, folder):
+    dataset = load_dataset(name, data(folder), structures=["vessels"])
+    for sample in [*dataset.train, *dataset.validation, *dataset.test]:
+        assert iou(detect_fov(read_image(sample.image)).mask(), read_mask(sample.fov)) >= 0.98, sample.name
+
+
+@pytest.mark.parametrize(("folder", "pattern"), [("STARE", "stare-images/*"), ("CHASE_DB1", "*.jpg")])
+def test_fov_matches_the_reference_masks(data, folder, pattern):
+    references = sorted((data("reference-fov") / folder).iterdir())
+    for image, reference in zip(sorted(data(folder).glob(pattern)), references, strict=True):
+        assert iou(detect_fov(read_image(image)).mask(), read_mask(reference)) >= 0.97, image.name
+
+
+@pytest.mark.parametrize("seed", range(20))
+def test_tiling_changes_nothing_for_a_pointwise_network(seed):
+    rng = np.random.default_rng(seed)
+    pixels, tile = rng.random((*rng.integers(1, 400, 2), 3), np.float32), int(rng.choice([64, 128, 256]))
+
+    def network(batch):
+        assert all(side % 32 == 0 and side <= tile for side in batch.shape[1:3])
+        return batch[..., :2] * 2
+
+    np.testing.assert_allclose(predict_tiled(network, pixels, tile), pixels[..., :2] * 2, atol=1e-5)
+
+
+@pytest.mark.parametrize("region", ["fov", "fov_box", "whole"])
+def test_a_mask_survives_the_way_to_working_scale_and_back(retina, region):
+    image = np.pad(retina, ((10, 90), (70, 0), (0, 0)))
+    mask = cv2.circle(np.zeros(image.shape[:2], np.uint8), (300, 150), 40, 1, -1) > 0
+    _, frame = prepare(image, Preprocessing(region, (256, 256), "unit"))
+    assert iou(frame.restore(frame.coverage(mask) / np.float32(255)) >= 0.5, mask) > 0.985
+
+
+def test_the_papers_min_max_and_gamma():
+    image = np.random.default_rng(0).integers(40, 201, (64, 64, 3), np.uint8)
+    pixels, _ = prepare(image, Preprocessing("whole", (64, 64), "min_max", gamma=0.8))
+    np.testing.assert_allclose(pixels, ((image - 40) / 160) ** 0.8, atol=1e-6)
+
+
+@pytest.mark.parametrize("normalisation", ["standard", "local"])
+def test_standardising_ignores_the_exposure(retina, normalisation):
+    settings, fov = Preprocessing("fov", (256, 256), normalisation), detect_fov(retina)
+    (bright, frame), (dim, _) = prepare(retina, settings, fov), prepare(retina // 2, settings, fov)
+    assert np.abs(bright - dim).mean() < 0.15 * np.abs(bright).mean()  # What is left is rounding to 8 bits.
+    assert not bright[~frame.inside].any()
+
+
+def test_the_grid_is_row_by_row():
+    array = np.arange(4 * 7).reshape(4, 7, 1)
+    assert np.array_equal(patch_grid(array, 2)[4], array[2:4, 2:4])
+    assert len(patch_grid(array, 2)) == 6
+
+
+def test_no_augmentation_is_a_plain_crop(retina):
+    rng, none = np.random.default_rng(0), Augmentation(mirror=False)
+    patch = jitter(rng, RandomView(rng, none, (131.5, 231.5), 64).cut(retina), none)
+    np.testing.assert_allclose(patch, retina[200:264, 100:164], atol=1e-3)
+
+
+@pytest.mark.parametrize("seed", range(10))
+def test_a_view_is_a_rotation_and_zoom_within_its_limits(seed):
+    places = np.indices((300, 300)).transpose(1, 2, 0)[..., ::-1] + 1.0
+    view = RandomView(np.random.default_rng(seed), Augmentation(degrees=15, zoom=0.2), (149, 149), 65).cut(places)
+    across = (view[32, -1] - view[32, 0]) / 64
+    assert view.min() > 50  # No corner is empty.
+    np.testing.assert_allclose(view[32, 32], 150, atol=0.05)
+    assert 1 / 1.21 < np.hypot(*across) < 1.21
+    assert abs(np.degrees(np.arctan(across[1] / across[0]))) <= 15.1

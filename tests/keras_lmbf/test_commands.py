@@ -1,0 +1,133 @@
+import json
+import shutil
+import time
+
+import numpy as np
+import pytest
+
+from fundus_core import load_dataset
+from fundus_core.cli.command import exit_status, new_app
+from fundus_core.imaging.preprocessing import prepare
+from fundus_core.models.folder import ModelFolder, read_arrays
+from fundus_core.models.prediction import Predictor
+from keras_lmbf import train
+from keras_lmbf.evaluate import evaluate
+from keras_lmbf.learner import KerasNetwork, load_model
+
+TRAIN = ["-m", "keras_lmbf.train", "--preset", "fast", "--batch", "4", "--patch", "32"]
+# The same, with a checkpoint after nearly every step and without the export.
+QUICK = """
+from fundus_core.training import loop, run
+loop.CHECKPOINT_SECONDS = 0
+run.export_in_own_process = lambda folder: None
+from keras_lmbf.train import train
+"""
+
+
+@pytest.fixture(scope="module")
+def trained(tmp_path_factory, python):
+    out = tmp_path_factory.mktemp("keras") / "model"
+    result = python(*TRAIN, "--steps", 80, "--out", out)
+    assert result.returncode == 0, result.stderr
+    return out, result
+
+
+def test_a_trial_run_says_so_and_nothing_else(trained):
+    out, result = trained
+    assert [line.split()[0] for line in result.stderr.splitlines()] == ["No", "Training:", "Step", "Step", "Saved"]
+    assert "generated images" in result.stderr and not result.stdout
+    assert ModelFolder.open(out).exported
+
+
+def test_evaluate_gives_the_same_with_and_without_the_export(trained, tmp_path, python):
+    bare = shutil.copytree(trained[0], tmp_path / "bare", ignore=shutil.ignore_patterns("*.onnx"))
+    assert "pooled" in python("-m", "keras_lmbf.evaluate", trained[0], "--out", tmp_path).stdout
+    both = json.loads((tmp_path / "metrics.json").read_text()), evaluate(bare).metrics
+    exported, in_keras = (m["structures"]["vessels"]["model"]["fov"]["pooled"]["f1"]["value"] for m in both)
+    assert exported == pytest.approx(in_keras, abs=1e-3)
+    assert exported > 0.7
+
+
+def test_a_killed_run_resumes_to_the_same_weights(trained, tmp_path, python):
+    program = QUICK + f"train(out={str(tmp_path)!r}, preset='fast', batch=4, patch=32, steps=80)"
+    process = python("-c", program, wait=False)
+    while not (tmp_path / "checkpoint.npz").exists():
+        assert process.poll() is None
+        time.sleep(0.01)
+    process.kill()
+    process.wait()
+    assert "Resuming at step" in python("-c", program).stderr
+    np.testing.assert_equal(read_arrays(tmp_path / "weights.npz"), read_arrays(trained[0] / "weights.npz"))
+
+
+def test_fine_tuning_for_another_task_on_jax(trained, tmp_path, python):
+    pytest.importorskip("jax")
+    program = QUICK + f"train(out='.', init={str(trained[0])!r}, task='lesions', steps=3, patch=32, learning_rate=1e-6)"
+    result = python("-c", program, cwd=tmp_path, KERAS_BACKEND="jax")
+    assert "This model is poor" in result.stderr
+    first, second = ModelFolder.open(trained[0]), ModelFolder.open(tmp_path)
+    assert (second.card.activation, second.card.preset["name"]) == ("sigmoid", "fast") and "jax" in second.card.versions
+    np.testing.assert_allclose(second.weights()["stem/kernel"], first.weights()["stem/kernel"], atol=1e-4)
+    assert list(evaluate(tmp_path).metrics["structures"]) == list(second.card.classes)
+
+
+def test_two_devices_share_each_batch(tmp_path, python):
+    program = f"""
+import tensorflow as tf
+(cpu,) = tf.config.list_physical_devices("CPU")
+tf.config.set_logical_device_configuration(cpu, [tf.config.LogicalDeviceConfiguration()] * 2)
+{QUICK}
+train(out={str(tmp_path)!r}, preset="no_mrb", batch=4, patch=32, steps=80)
+"""
+    result = python("-c", program)
+    assert "Training on 2 devices" in result.stderr
+    assert ModelFolder.open(tmp_path).card.validation["f1"] > 0.7
+
+
+def test_the_shipped_weights_and_export_agree(retina):
+    folder = ModelFolder.open("vessels")
+    inputs = prepare(retina, folder.card.preprocessing)[0][None, 200:328, 100:228]
+    np.testing.assert_allclose(
+        KerasNetwork(load_model("vessels"))(inputs), Predictor.from_export(folder).network(inputs), atol=1e-4
+    )
+
+
+def test_a_lone_image_avoids_onednns_reference_convolution(python):
+    program = """
+from keras_lmbf.tuning import start_keras
+start_keras()
+import keras, numpy
+from keras_lmbf.learner import KerasNetwork
+model = keras.Sequential([keras.Input((None, None, 8)), keras.layers.Conv2D(16, 3)])
+KerasNetwork(model)(numpy.ones((1, 32, 32, 8), "f"))
+"""
+    log = python("-c", program, ONEDNN_VERBOSE="1", ONEDNN_MAX_CPU_ISA="AVX2").stdout
+    assert ",convolution," in log and ",convolution,ref" not in log
+
+
+def test_mistakes_get_one_line(tmp_path, save, capsys):
+    for sample in load_dataset("generated", None, structures=["vessels"]).train:
+        save(tmp_path / "own/images" / sample.name, sample.image)
+        save(tmp_path / "own/labels" / sample.name, sample.masks["vessels"])
+    broken = tmp_path / "own/images/03.png"
+    broken.write_bytes(broken.read_bytes()[:3000])
+    for arguments, cause in [
+        (["--dataset", "drive", "--data", tmp_path / "nowhere"], "is not a folder"),
+        (["--dataset", "drive", "--data", tmp_path], "holds no DRIVE images"),
+        (["--dataset", "folder", "--data", tmp_path / "own", "--split", "85_15_0"], "03.png: image file is truncated"),
+        (["--dataset", "generated", "--minutes", "0"], "above zero"),
+        (["--dataset", "generated", "--minutes", "1", "--steps", "1"], "not both"),
+        (["--dataset", "generated", "--patch", "50"], "multiple of 32"),
+        (["--data", tmp_path], "needs --dataset"),
+        (["--preset", "huge"], "Choose from: paper"),
+    ]:
+        status = exit_status(new_app(train.main), "train", [*map(str, arguments), "--out", str(tmp_path / "model")])
+        error = capsys.readouterr().err
+        assert (status, error.count("\n")) == (2, 1) and cause in error
+    assert not (tmp_path / "model").exists()
+
+
+@pytest.mark.parametrize("module", ["keras_lmbf.train", "paddle_omsa.train", "fundus_core.cli.fundus"])
+def test_help_loads_nothing_heavy(python, module):
+    program = f"import sys, {module}; print([m for m in ('numpy', 'keras', 'paddle') if m in sys.modules])"
+    assert python("-c", program).stdout == "[]\n"
