@@ -8,8 +8,8 @@ from paddle_omsa.baselines import baseline
 from paddle_omsa.blocks import CnnBlock, Exchange, ForwardAdaptation, Integration, TransformerBlock, conv_norm
 from paddle_omsa.presets import PRESETS, Preset
 
-# The stem has stride 4 and the tokens stride 16, so the first stage's map is 4 times as fine as the tokens.
-TOKEN_SCALE = 4
+STEM_STRIDE, TOKEN_STRIDE = 4, 16
+TOKEN_SCALE = TOKEN_STRIDE // STEM_STRIDE
 
 
 class OmsaFenet(nn.Layer):
@@ -40,26 +40,19 @@ class OmsaFenet(nn.Layer):
                 self.exchanges.append(Exchange(width, TOKEN_SCALE >> stage, preset))
             integrated += width * preset.cnn + preset.embedding * preset.transformer
             channels, previous_stage = width, stage
-        self.last_map = nn.Identity()  # Where Grad-CAM looks.
         self.integration = Integration(preset.depth, weighted=preset.attention)
         self.classifier = nn.Linear(integrated, classes, weight_attr=nn.initializer.Normal(std=0.1 * integrated**-0.5))
 
     def forward(self, images: Tensor) -> Tensor:
         preset = self.preset
         features = self.stem(images)
-        grid = [side // TOKEN_SCALE for side in features.shape[2:]]
         tokens = self.embed(features) if preset.transformer else None
         pooled = []
         for block in range(preset.depth):
-            last = block == preset.depth - 1
             if preset.transformer:
-                if last and not preset.cnn:
-                    token_map = self.last_map(tokens.transpose([0, 2, 1]).reshape([0, 0, *grid]))  # type: ignore[union-attr]
-                    tokens = token_map.flatten(2).transpose([0, 2, 1])
                 tokens = self.transformer[block](tokens)
             if preset.cnn:
                 features = self.cnn[block](features)
-                features = self.last_map(features) if last else features
             if len(self.exchanges):
                 features, tokens = self.exchanges[block](features, tokens)
             means = [features.flatten(2).mean(axis=2)] if preset.cnn else []

@@ -1,5 +1,6 @@
 """A trained Paddle classifier as a function of arrays, and what explains its answers."""
 
+from contextlib import ExitStack
 from dataclasses import replace
 from pathlib import Path
 
@@ -10,7 +11,7 @@ from paddle.nn import functional
 
 from fundus_core.models.card import Card
 from fundus_core.models.folder import Arrays, ModelFolder, check_fit
-from paddle_omsa.model import OmsaFenet, build
+from paddle_omsa.model import TOKEN_STRIDE, OmsaFenet, build
 from paddle_omsa.presets import Preset
 
 
@@ -60,18 +61,34 @@ class PaddleNetwork:
         return np.asarray(seen[-1].numpy())
 
     def grad_cam(self, inputs: np.ndarray, classes: np.ndarray) -> np.ndarray:
-        """Grad-CAM (Selvaraju et al. 2017) on the last feature map, for each class's log-odds against the others."""
+        """Grad-CAM (Selvaraju et al. 2017) for each class's log-odds against the others.
+
+        A baseline's is taken at its last convolution. OMSA-FENet's classifier reads every block of both branches,
+        so their maps are added up, each in proportion to what it contributes.
+        """
         self.layer.eval()
         seen = []
-        watched = self.layer.last_map if isinstance(self.layer, OmsaFenet) else self._last(nn.Conv2D)
-        hook = watched.register_forward_post_hook(lambda layer, arguments, output: seen.append(output))
-        try:
+        blocks = (
+            [*self.layer.cnn, *self.layer.transformer] if isinstance(self.layer, OmsaFenet) else [self._last(nn.Conv2D)]
+        )
+        with ExitStack() as hooks:
+            for block in blocks:
+                hooks.callback(
+                    block.register_forward_post_hook(lambda layer, given, output: seen.append(output)).remove
+                )
             logits = self.layer(channels_first(inputs))
-        finally:
-            hook.remove()
         chosen = functional.one_hot(paddle.to_tensor(classes.astype(np.int64)), logits.shape[1])
-        (gradient,) = paddle.grad(((logits - logits.mean(axis=1, keepdim=True)) * chosen).sum(), seen[-1])
-        heat = functional.relu((gradient.mean(axis=[2, 3], keepdim=True) * seen[-1]).sum(axis=1)).numpy()
+        gradients = paddle.grad(((logits - logits.mean(axis=1, keepdim=True)) * chosen).sum(), seen)
+        images, height, width = inputs.shape[:3]
+
+        def heat_of(output: Tensor, gradient: Tensor) -> Tensor:
+            if output.ndim == 3:  # Tokens.
+                grid = [images, -1, height // TOKEN_STRIDE, width // TOKEN_STRIDE]
+                output, gradient = (tensor.transpose([0, 2, 1]).reshape(grid) for tensor in (output, gradient))
+            heat = (gradient.sum(axis=[2, 3], keepdim=True) * output).sum(axis=1, keepdim=True)
+            return functional.interpolate(heat, size=[height, width], mode="bilinear")[:, 0]
+
+        heat = functional.relu(paddle.add_n(list(map(heat_of, seen, gradients)))).numpy()
         return np.asarray(heat / np.maximum(heat.max(axis=(1, 2), keepdims=True), 1e-12))
 
     def _last(self, kind: type[nn.Layer]) -> nn.Layer:

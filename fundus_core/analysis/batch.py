@@ -12,7 +12,7 @@ from fundus_core.analysis.inputs import Inputs, find_inputs
 from fundus_core.analysis.job import Job
 from fundus_core.analysis.photograph import Models, ModelSet
 from fundus_core.analysis.report import write_report
-from fundus_core.analysis.results import RECORDS, Record, write_table
+from fundus_core.analysis.results import OUTPUT_FOLDERS, RECORDS, Record, write_table
 from fundus_core.console import progress_bar, say
 from fundus_core.errors import UserError
 from fundus_core.files.atomic import remove_partial_files, write_json
@@ -69,7 +69,7 @@ def analyze_files(
     failed = sum(record.status == "failed" for record in records)
     summary = Summary(len(records) - failed, failed, len(found.left_out), sum(reused for _, reused in finished))
 
-    remove_partial_files(out)
+    remove_partial_files(out, OUTPUT_FOLDERS)
     if kept := write_table(out, records, chosen.columns):
         say(f"The earlier results.csv had other rows or columns, so it is kept as {kept}.")
     run = {"format_version": FORMAT_VERSION, "version": __version__, "models": described, "options": options}

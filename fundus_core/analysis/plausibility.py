@@ -10,8 +10,8 @@ import numpy as np
 
 from fundus_core.analysis.quality import View
 
-# A circle fills 0.79 of its box, and more when it is clipped.
-ROUND_FILL = 0.74, 0.97
+# 4π · area / perimeter² is 1 for a circle, about 0.9 for a clipped one, and 0.79 for a square.
+ROUND = 0.85
 MOST_EDGES_IF_ROUND, MOST_EDGES = 0.35, 0.165
 FEWEST_LINES = 0.0045
 MOST_BLUE, MOST_HUE_SPREAD = 0.2, 0.15
@@ -26,7 +26,7 @@ def why_no_fundus(view: View) -> str | None:
     lines = cv2.morphologyEx(grey, cv2.MORPH_BLACKHAT, np.ones((5, 5), np.uint8))[inside].mean() / brightness
     blue = (colours[:, 2] > 1.15 * colours[:, 0] + 5).mean()
     hue_spread = (colours / (colours.sum(axis=1, keepdims=True) + 30)).std(axis=0).max()
-    is_round = ROUND_FILL[0] < view.fov.area / (view.fov.box.width * view.fov.box.height) < ROUND_FILL[1]
+    is_round = 4 * np.pi * view.fov.area / cv2.arcLength(view.fov.outline, True) ** 2 > ROUND
 
     if edges > (MOST_EDGES_IF_ROUND if is_round else MOST_EDGES):
         trait = "it has too many hard edges"

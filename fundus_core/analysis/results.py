@@ -87,6 +87,8 @@ def write_table(out: Path, records: Sequence[Record], columns: Sequence[str]) ->
         (old_columns, old_names), (new_columns, new_names) = _outline(path.read_bytes()), _outline(content)
         if old_columns - new_columns or old_names - new_names:
             kept = next(p for i in count(1) if not (p := out / f"results-earlier-{i}.csv").exists())
+            if (out / "run.json").exists():
+                write_bytes(kept.with_suffix(".json"), (out / "run.json").read_bytes())
             write_bytes(kept, path.read_bytes())
     write_bytes(path, content)
     return kept

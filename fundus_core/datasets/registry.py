@@ -55,8 +55,8 @@ def load_dataset(
     check_choice(f"{name} split", split, entry.splits)
     loader = resolve_name(f"fundus_core.datasets.{entry.loader}")
     if name == GENERATED:
-        return loader(split)  # type: ignore[no-any-return]
+        return loader(split)
     if data is None:
         raise UserError(f"The data set '{name}' needs --data, the folder that holds it.")
     # Only a user's folder does not know by itself what its masks show.
-    return loader(Path(data), split, *([structures] if structures and name == "folder" else []))  # type: ignore[no-any-return]
+    return loader(Path(data), split, *([structures] if structures and name == "folder" else []))

@@ -32,7 +32,7 @@ def score_classification(
         "decision": rule,
         "intervals": "95%, bootstrap over patients",
     }
-    rows = {}
+    rows: dict[str, dict[str, float | None]] = {}
     for name, estimates in report["per_class"].items():
         rows |= estimate_rows(f"class {name}", estimates)
     for average in ("macro", "weighted"):

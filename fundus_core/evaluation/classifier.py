@@ -33,7 +33,7 @@ class Explainer(Protocol):
         """(N, features): what the output layer sees."""
 
     def grad_cam(self, inputs: np.ndarray, classes: np.ndarray) -> np.ndarray:
-        """(N, h, w) from 0 to 1: where each image speaks for its class."""
+        """(N, H, W) from 0 to 1: where each image speaks for its class."""
 
 
 def evaluate_classifier(

@@ -54,7 +54,7 @@ def tsne(path: Path, title: str, embeddings: np.ndarray, labels: np.ndarray, cla
     places = TSNE(perplexity=min(30, (len(labels) - 1) / 3), init="random", random_state=0).fit_transform(embeddings)
     axes = _axes(title)
     for label in np.unique(labels):
-        axes.scatter(*places[labels == label].T, s=12, label=_plain(classes[label]))
+        axes.scatter(places[labels == label, 0], places[labels == label, 1], s=12, label=_plain(classes[label]))
     axes.set(xlabel="t-SNE 1", ylabel="t-SNE 2")
     axes.legend(title="true class", fontsize="small")
     _save(axes, path)

@@ -91,10 +91,10 @@ def _read_prediction(path: Path, sample: Sample, shape: tuple[int, ...]) -> np.n
         if np.isin(levels, (0, 1)).all():
             return sample.read_fitted(levels, shape)
         probabilities = levels.astype(np.float32)
-    elif len(distinct_levels(levels)) <= 2:
+    elif len(distinct_levels(levels)) <= 2 or levels.max() < 4:  # Labels such as 0, 1 and 2 are no probabilities.
         return sample.read_fitted(levels, shape)
     else:
-        probabilities = levels / np.float32(255 if levels.dtype == np.uint8 else 65535)
+        probabilities = levels / np.float32(65535 if levels.dtype == np.uint16 or levels.max() > 255 else 255)
     return cv2.resize(
         probabilities.astype(np.float32, copy=False), (shape[1], shape[0]), interpolation=cv2.INTER_NEAREST
     )

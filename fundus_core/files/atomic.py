@@ -3,7 +3,7 @@
 import json
 import os
 import uuid
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -31,7 +31,8 @@ def write_json(path: Path, content: object) -> None:
     write_bytes(path, json.dumps(content, indent=1, allow_nan=False).encode() + b"\n")
 
 
-def remove_partial_files(folder: Path) -> None:
-    """Clear what a killed process was writing."""
-    for path in folder.rglob(f"{PARTIAL}*"):
-        path.unlink(missing_ok=True)
+def remove_partial_files(folder: Path, subfolders: Iterable[str] = ()) -> None:
+    """Clear what a killed process was writing in `folder`, and anywhere below the named subfolders."""
+    for pattern in (f"{PARTIAL}*", *(f"{name}/**/{PARTIAL}*" for name in subfolders)):
+        for path in folder.glob(pattern):
+            path.unlink(missing_ok=True)

@@ -6,31 +6,31 @@ from pathlib import Path
 
 from fundus_core.errors import UserError
 
-IMAGE_SUFFIXES = frozenset(
-    [
-        ".jpg",
-        ".jpeg",
-        ".jpe",
-        ".jfif",
-        ".jp2",
-        ".png",
-        ".tif",
-        ".tiff",
-        ".bmp",
-        ".gif",
-        ".ppm",
-        ".pgm",
-        ".pbm",
-        ".pnm",
-        ".webp",
-        ".dcm",
-        ".dicom",
-    ]
-)
+# These are photographs too, so they are refused by name and not passed over.
+UNSUPPORTED_SUFFIXES = {
+    ".heic",
+    ".heif",
+    ".avif",
+    ".jxl",
+    ".cr2",
+    ".cr3",
+    ".nef",
+    ".arw",
+    ".dng",
+    ".raf",
+    ".orf",
+    ".rw2",
+}
+IMAGE_SUFFIXES = {".jpg", ".jpeg", ".jpe", ".jfif", ".jp2", ".png", ".tif", ".tiff", ".bmp", ".gif", ".webp"}
+IMAGE_SUFFIXES |= {".ppm", ".pgm", ".pbm", ".pnm", ".dcm", ".dicom", *UNSUPPORTED_SUFFIXES}
+_SIGNATURES = (b"\xff\xd8\xff", b"\x89PNG", b"II*\0", b"MM\0*")
 
 
 def walk(root: Path, skip: Callable[[Path], bool] = lambda folder: False) -> Iterator[Path]:
-    """Every file below `root` in a fixed order, through links but never in circles. An unlistable folder raises."""
+    """Every file below `root` in a fixed order, through links but never in circles.
+
+    A subfolder that cannot be listed stands in for its files, so that trying to read it reports the cause.
+    """
     if not root.is_dir():
         raise UserError(f"{root} is not a folder. Check the path.")
 
@@ -38,7 +38,14 @@ def walk(root: Path, skip: Callable[[Path], bool] = lambda folder: False) -> Ite
         real = os.path.realpath(folder)
         if real in ancestors:
             return
-        for entry in sorted(os.scandir(folder), key=lambda entry: entry.name):
+        try:
+            entries = sorted(os.scandir(folder), key=lambda entry: entry.name)
+        except OSError:
+            if folder == root:
+                raise
+            yield folder
+            return
+        for entry in entries:
             path = folder / entry.name
             if not entry.is_dir():
                 yield path
@@ -65,16 +72,17 @@ def is_dicom(head: bytes) -> bool:
 
 
 def is_image(path: Path) -> bool:
-    """By extension, or by signature for DICOM, whose files often have none."""
+    """By extension or else by signature, since DICOM files often have no extension."""
     if is_clutter(path) or path.name.upper() == "DICOMDIR":
         return False
     if Path(path.name.lower().removesuffix(".gz")).suffix in IMAGE_SUFFIXES:
         return True
-    if not path.is_file():
-        return False
     try:
+        if not path.is_file():
+            return path.is_dir()
         with path.open("rb") as file:
-            return is_dicom(file.read(132))
+            head = file.read(132)
+        return is_dicom(head) or head.startswith(_SIGNATURES)
     except OSError:
         return True  # It may be one, so reading it should report the cause.
 

@@ -8,11 +8,11 @@ from pathlib import Path
 
 import cv2
 import numpy as np
-from PIL import ExifTags, Image, ImageOps, UnidentifiedImageError
+from PIL import ExifTags, Image, ImageFile, ImageOps, UnidentifiedImageError
 
 from fundus_core.errors import UnreadableFile, UserError
 from fundus_core.files.atomic import write_bytes
-from fundus_core.files.discovery import is_dicom
+from fundus_core.files.discovery import UNSUPPORTED_SUFFIXES, is_dicom
 
 Source = Path | np.ndarray
 
@@ -97,6 +97,8 @@ def _pixels(source: Source) -> np.ndarray:
 
 def _decode(path: Path) -> np.ndarray:
     try:
+        if path.suffix.lower() in UNSUPPORTED_SUFFIXES:
+            raise ValueError(f"the format {path.suffix} is not supported; save it as TIFF, PNG or JPEG")
         content = path.read_bytes()
         if path.suffix.lower() == ".gz":
             content = gzip.decompress(content)
@@ -136,7 +138,7 @@ def _decode_picture(content: bytes) -> np.ndarray:
         return np.asarray(picture.convert("RGBA" if picture.has_transparency_data else plain))
 
 
-def _has_deep_colour(picture: Image.Image) -> bool:
+def _has_deep_colour(picture: ImageFile.ImageFile) -> bool:
     """Whether Pillow would cut 16-bit colour to its high byte, which leaves 4 bits of a 12-bit photograph."""
     if picture.mode not in ("RGB", "RGBA"):
         return False

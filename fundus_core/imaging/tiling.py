@@ -25,12 +25,12 @@ def predict_tiled(network: Network, pixels: np.ndarray, tile: int) -> np.ndarray
 
     fade = np.outer(_ramp(tile_height), _ramp(tile_width))[..., None]
     weight = np.zeros((*pixels.shape[:2], 1), np.float32)
-    total = None
+    total = np.empty(0, np.float32)
     batch = max(2, 512 * 512 // (tile_height * tile_width))
     for start in range(0, len(windows), batch):
         group = windows[start : start + batch]
         outputs = network(np.stack([pixels[window] for window in group]))
-        if total is None:
+        if not start:  # Only now is the number of channels known.
             total = np.zeros((*pixels.shape[:2], outputs.shape[-1]), np.float32)
         for window, output in zip(group, outputs, strict=True):
             total[window] += output * fade

@@ -13,7 +13,7 @@ from fundus_core.files.hashes import content_hash, digest
 from fundus_core.models.card import Card
 
 CARD, WEIGHTS, EXPORT = "card.json", "weights.npz", "model.onnx"
-# The card of a run that has not ended. It becomes CARD in the run's last act.
+# The card of a run that has not ended. CARD takes its place at the end.
 UNFINISHED = "unfinished.json"
 SHIPPED = Path(__file__).parent / "shipped"
 

@@ -17,6 +17,7 @@ from fundus_core.training.recipes import Recipe
 from fundus_core.training.roles import Course, Learner
 
 CHECKPOINT_SECONDS = 20
+FEWEST_STEPS_BETWEEN_VALIDATIONS = 10
 # A run with a time budget skips validations that would take more than this share of it.
 VALIDATION_SHARE = 0.04
 
@@ -32,7 +33,7 @@ def fit(
 
     done, first_step, next_checkpoint = progress(), state.step, time.monotonic() + CHECKPOINT_SECONDS
     with closing(map_ahead(course.batch, count(state.step), workers=1)) as batches, progress_bar() as bar:
-        task = bar.add_task("Training", total=1, completed=done, visible=learner.leads)
+        task = bar.add_task("Training", total=1, visible=learner.leads)
         while done < 1:
             started = time.monotonic()
             inputs, targets = next(batches)
@@ -50,7 +51,7 @@ def fit(
             if not learner.leads or done >= 1:
                 continue
             due = int(done * recipe.validations + 1e-9)
-            if due > state.validations:
+            if due > state.validations and len(state.losses) >= FEWEST_STEPS_BETWEEN_VALIDATIONS:
                 state.validations = due
                 if not timed or (state.seconds > 30 and state.validation_seconds <= VALIDATION_SHARE * state.seconds):
                     _validate(learner, course, state, out)

@@ -41,10 +41,10 @@ class Request:
     preset: dict[str, Any]
     recipe: Recipe
     out: Path
-    minutes: float | None
-    steps: int | None
-    seed: int
-    init: ModelFolder | None
+    minutes: float | None = None
+    steps: int | None = None
+    seed: int = 0
+    init: ModelFolder | None = None
 
     def budget(self) -> dict[str, float]:
         if self.minutes is not None and self.steps is not None:
@@ -83,9 +83,9 @@ def run(request: Request, make_learner: Callable[[Card], Learner]) -> ModelFolde
     _check_folder(out, card)
     if (out / CARD).exists():
         say(f"{out} already holds this run, finished. Nothing was trained.")
-        return _exported(out)
+        return _tidy_and_export(out)
 
-    course = _course(request, card)
+    course = course_for(request, card)
     learner = make_learner(card)
     inherited = request.init.card if request.init else card
     if request.init:
@@ -129,7 +129,7 @@ def _check_folder(out: Path, card: Card) -> None:
         raise UserError(f"{out} exists and is no training run. Choose a new or empty --out folder.")
 
 
-def _course(request: Request, card: Card) -> Course:
+def course_for(request: Request, card: Card) -> Course:
     if isinstance(request.recipe, SegmentationRecipe):
         from fundus_core.training.segmentation import SegmentationCourse
 
@@ -159,16 +159,17 @@ def _finish(out: Path, card: Card, state: RunState) -> ModelFolder:
     replace(
         card, thresholds=state.best.thresholds, validation=state.best.scores, steps=state.step, minutes=minutes
     ).write(out / CARD)
-    (out / CHECKPOINT).unlink(missing_ok=True)
-    (out / UNFINISHED).unlink()
-    folder = _exported(out)
+    folder = _tidy_and_export(out)
     say(f"Saved {out} after {state.step} steps. Best validation: {state.best}.")
     if state.best.flaw:
         say(f"This model is poor: {state.best.flaw}. Train for longer, or check the labels.")
     return folder
 
 
-def _exported(out: Path) -> ModelFolder:
+def _tidy_and_export(out: Path) -> ModelFolder:
+    """What follows the writing of the card, and is made up for if the process is killed in between."""
+    for name in (CHECKPOINT, UNFINISHED):
+        (out / name).unlink(missing_ok=True)
     folder = ModelFolder.open(out)
     if not folder.exported:
         export_in_own_process(folder)

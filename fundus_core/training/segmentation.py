@@ -23,6 +23,7 @@ from fundus_core.training.recipes import SegmentationRecipe
 from fundus_core.training.roles import Validation
 
 POOR_F1 = 0.3
+MOST_FOREGROUND = 0.6
 _PLACES = 4096
 
 
@@ -64,7 +65,7 @@ class SegmentationCourse:
         pictures = [picture for group in self._groups for picture in group]
         showing = {name: [p for p in pictures if p.coverage[..., i].any()] for i, name in enumerate(card.classes)}
         if empty := [name for name, found in showing.items() if not found]:
-            raise UserError(f"No training mask shows any {listing(empty)}. Check that the masks are bright on dark.")
+            raise UserError(f"No training mask shows any {listing(empty)}. Check the masks and --task.")
         self._groups, self._showing = [group for group in self._groups if group], list(showing.values())
 
         held_out = [sample for dataset in datasets for sample in dataset.labelled("validation", card.classes)]
@@ -76,6 +77,10 @@ class SegmentationCourse:
         image = read_image(sample.image)
         pixels, frame = prepare(image, self._card.preprocessing)
         truths = [sample.read_fitted(sample.masks[name], image.shape) for name in self._card.classes]
+        if any(np.count_nonzero(truth) > MOST_FOREGROUND * truth.size for truth in truths):
+            raise UserError(
+                f"A mask of {sample.name} covers most of the image. Masks must be bright on dark: invert it."
+            )
         return pixel_hash(image), pixels.astype(np.float16), frame, truths
 
     def _load_validation(self, sample: Sample) -> tuple[str, _HeldOut]:
@@ -107,7 +112,7 @@ class SegmentationCourse:
     def _patch(self, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
         recipe = self._recipe
         if rng.random() < recipe.focus:
-            structure = rng.integers(len(self._showing))
+            structure = int(rng.integers(len(self._showing)))
             picture = self._showing[structure][rng.integers(len(self._showing[structure]))]
             # Off centre, or the network would learn that the middle of a patch is foreground.
             centre = rng.choice(picture.foreground[structure]) + rng.uniform(-0.4, 0.4, 2) * recipe.patch

@@ -84,6 +84,17 @@ def test_a_messy_folder(tmp_path, save, retina, analyze):
     assert not any(b"Secret" in path.read_bytes() for path in out.rglob("*") if path.is_file())
 
 
+def test_no_photograph_is_passed_over_in_silence(tmp_path, save, retina, analyze, monkeypatch):
+    save(tmp_path / "in/no extension", retina, format="JPEG")
+    save(tmp_path / "in/raw.NEF", retina, format="TIFF")
+    save(tmp_path / "in/locked/a.png", retina)
+    scandir = os.scandir
+    monkeypatch.setattr(os, "scandir", lambda path: scandir("nowhere" if str(path).endswith("locked") else path))
+    analyze(tmp_path / "in")
+    found = {name: row["status"] for name, row in table(tmp_path / "out").items()}
+    assert found == {"locked": "failed", "no extension": "ok", "raw.NEF": "failed"}
+
+
 def test_a_name_that_is_no_utf8(tmp_path, save, retina, analyze):
     save(tmp_path / "in" / os.fsdecode(b"m\xfcller.png"), retina)
     assert analyze(tmp_path / "in")[0] == 0

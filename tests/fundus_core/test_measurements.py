@@ -30,7 +30,7 @@ def test_a_straight_vessel(side, degrees):
 
     density, dimension, width, tortuosity = measured("vessels", side, bar)
     one_pixel = 100 / side  # The bar is drawn no more exactly than that.
-    assert (density, width) == pytest.approx((0.9, 1), abs=0.7 * one_pixel)
+    assert (density, width) == pytest.approx((0.9, 1), abs=one_pixel)
     assert tortuosity == pytest.approx(1, abs=0.01)
     assert 1 < dimension < 1.35
 

@@ -160,6 +160,14 @@ def test_a_single_class_model_says_so(tmp_path, train, capsys):
     assert "poor: it predicts a single class" in capsys.readouterr().err
 
 
+@pytest.mark.parametrize(("change", "message"), [(np.invert, "invert it"), (np.zeros_like, "No training mask shows")])
+def test_inverted_or_empty_masks_are_refused(tmp_path, train, change, message):
+    (dataset,) = request(tmp_path).datasets
+    samples = [replace(sample, masks={"vessels": change(sample.masks["vessels"])}) for sample in dataset.train]
+    with pytest.raises(UserError, match=message):
+        train(tmp_path, datasets=[replace(dataset, train=samples)])
+
+
 def test_init_passes_on_weights_and_seen_images(tmp_path, train):
     first = train(tmp_path / "first")
     (dataset,) = request(tmp_path).datasets

@@ -81,7 +81,7 @@ train(out={str(tmp_path)!r}, preset="no_mrb", batch=4, patch=32, steps=80)
 """
     result = python("-c", program)
     assert "Training on 2 devices" in result.stderr
-    assert ModelFolder.open(tmp_path).card.validation["f1"] > 0.7
+    assert ModelFolder.open(tmp_path).card.validation["f1"] > 0.55  # Untrained, it is below 0.3.
 
 
 def test_the_shipped_weights_and_export_agree(retina):

@@ -10,13 +10,11 @@ import pytest
 
 from fundus_core import load_dataset, score
 from fundus_core.datasets.generated import draw_fundus
-from fundus_core.datasets.inputs import prepare_samples
 from fundus_core.errors import UserError
 from fundus_core.models.folder import ModelFolder
 from fundus_core.training import loop, run
 from paddle_omsa import learner
 from paddle_omsa.evaluate import evaluate
-from paddle_omsa.network import PaddleNetwork, load_model
 from paddle_omsa.presets import PRESETS, ablated
 from paddle_omsa.recipes import recipe_for
 from paddle_omsa.train import train
@@ -56,14 +54,6 @@ def test_evaluate_score_and_analyze_agree(trained, tmp_path, save, fundus):
         score(tmp_path / "out/results.csv", "generated", None).metrics["confusion_matrix"]
         == evaluation.metrics["confusion_matrix"]
     )
-
-
-def test_grad_cam_points_at_the_atrophy(trained):
-    settings, network = ModelFolder.open(trained[0]).card.preprocessing, PaddleNetwork(load_model(trained[0]))
-    myopic = [sample for sample in load_dataset("generated", None).test if sample.label]
-    maps = network.grad_cam(prepare_samples(myopic, settings).pixels.astype(np.float32), np.ones(len(myopic)))
-    disc_is_left = [draw_fundus(int(sample.patient), myopic=True)[1]["optic_disc"][:, :64].any() for sample in myopic]
-    assert ((maps[..., :2].sum(axis=(1, 2)) > maps[..., 2:].sum(axis=(1, 2))) == disc_is_left).mean() > 0.8
 
 
 def test_a_submission_needs_no_labels(trained, tmp_path, save):

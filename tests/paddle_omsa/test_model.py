@@ -10,7 +10,7 @@ from scipy.special import softmax
 from paddle_omsa.attention import OverlappedAttention, SelfAttention
 from paddle_omsa.blocks import CnnBlock, Exchange, Integration
 from paddle_omsa.model import OmsaFenet, build
-from paddle_omsa.network import PaddleNetwork
+from paddle_omsa.network import PaddleNetwork, channels_first
 from paddle_omsa.presets import ABLATIONS, BASELINES, PRESETS, ablated
 
 RNG = np.random.default_rng(0)
@@ -108,9 +108,30 @@ def test_every_parameter_gets_a_gradient_and_a_step_lowers_the_loss(name):
     assert [
         n for n, p in model.named_parameters() if not p.stop_gradient and (p.grad is None or not p.grad.numpy().any())
     ] == []
-    paddle.optimizer.SGD(1e-3, model.parameters()).step()
+    paddle.optimizer.SGD(1e-3, model.parameters(), grad_clip=paddle.nn.ClipGradByGlobalNorm(0.1)).step()
     assert paddle.nn.functional.cross_entropy(model(x), labels) < before
-    assert PaddleNetwork(model).grad_cam(random(1, 64, 64, 3), np.array([1])).shape == (1, 4, 4)
+    assert PaddleNetwork(model).grad_cam(random(1, 64, 64, 3), np.array([1])).shape == (1, 64, 64)
+
+
+def test_grad_cam_points_at_what_tells_the_classes_apart():
+    paddle.seed(0)
+    model, labels = OmsaFenet(PRESETS["small"]), np.array([0, 1] * 4)
+    optimiser = paddle.optimizer.Adam(1e-3, parameters=model.parameters())
+
+    def pictures(corners):
+        x = 0.3 * random(8, 64, 64, 3)
+        for image, (top, left) in zip(x[1::2], corners, strict=True):
+            image[top : top + 16, left : left + 16] += 2
+        return x
+
+    for _ in range(30):
+        logits = model(channels_first(pictures(RNG.integers(48, size=(4, 2)))))
+        paddle.nn.functional.cross_entropy(logits, paddle.to_tensor(labels)).backward()
+        optimiser.step()
+        optimiser.clear_grad()
+    corners = [(8, 8), (8, 40), (40, 8), (40, 40)]
+    maps = PaddleNetwork(model).grad_cam(pictures(corners)[1::2], np.ones(4))
+    assert maps.reshape(4, 2, 32, 2, 32).sum(axis=(2, 4)).reshape(4, 4).argmax(axis=1).tolist() == [0, 1, 2, 3]
 
 
 def test_the_ablations_are_five_other_networks():
@@ -123,7 +144,7 @@ def test_baselines_classify_and_explain(name):
     network, x = PaddleNetwork(build(PRESETS[name], 3, 64)), random(1, 64, 64, 3)
     assert network(x).shape == (1, 3)
     assert network.embeddings(x).shape[1] >= 512
-    assert min(network.grad_cam(x, np.array([2])).shape[1:]) >= 2
+    assert network.grad_cam(x, np.array([2])).shape == (1, 64, 64)
     if name == "resnext29":
         assert sum(parameter.size for parameter in network.layer.parameters()) == pytest.approx(68.1e6, rel=0.01)
 
