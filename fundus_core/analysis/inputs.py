@@ -29,7 +29,8 @@ def find_inputs(paths: Sequence[Path], out: Path) -> Inputs:
         return real == real_out or any(real.is_relative_to(real_out / name) for name in OUTPUT_FOLDERS)
 
     def skip(folder: Path) -> bool:
-        return is_output(folder) or (folder / RECORDS).is_dir()  # Other calls' results are no photographs either.
+        # Other calls' masks and overlays are no photographs either.
+        return is_output(folder) or (folder.name in OUTPUT_FOLDERS and (folder.parent / RECORDS).is_dir())
 
     photographs: dict[str, Path] = {}
     left_out = []

@@ -16,7 +16,8 @@ TABLE_SUFFIXES = (".csv", ".tsv", ".xlsx")
 NAME = (r"(file|im(a?ge?))?name", r"file|im(a?ge?)(file|id)?|(file|image)?path", "id")
 LABEL = ("label", "class|target|diagnosis|category")
 RISK = (r"(pm)?risk", r".*probability", "prob|score|prediction")
-PATIENT = (r"(patient|subject)(id|no|number)?",)
+PATIENT = (r"(patient|subject|participant|person)(id|no|number|code)?", "pid|patid|mrn")
+_MISSING = re.compile(r"nan?|n/a|null|[-?]|#(n/a|[a-z/0]+[!?])", re.IGNORECASE)  # The last are spreadsheet errors.
 _HEADING_ROWS = 30
 
 
@@ -48,8 +49,9 @@ def read_table(path: Path, value: Sequence[str], what: str) -> list[Row]:
 
 def canonical(text: str) -> str:
     """One spelling for labels and ids that differ only in case, or as 1, 01 and 1.0 do."""
-    number = re.fullmatch(r"\+?0*(\d+)(?:[.,]0{1,2})?", text)
-    return number[1] if number else unicodedata.normalize("NFC", " ".join(text.split())).casefold()
+    text = unicodedata.normalize("NFKC", " ".join(text.split())).casefold()
+    number = re.fullmatch(r"\+?0*(\d+)(?:[.,]0+)?(?:e[+-]?0+)?", text)
+    return number[1] if number else text
 
 
 def probability(row: Row) -> float:
@@ -135,7 +137,10 @@ def _rows(
     for line, cells in enumerate(grid[start:], start + 1):
         if not any(cells) or (start and cells == grid[start - 1]):  # Joined files repeat their heading.
             continue
-        where, cell = f"{path}, line {line}", dict(enumerate(cells))
+        where, cell = (
+            f"{path}, line {line}",
+            {i: "" if _MISSING.fullmatch(text) else text for i, text in enumerate(cells)},
+        )
         if any(cells[width:]):
             raise UserError(
                 f"{where} has more cells than the heading. Put quotes around a value that holds the separator."

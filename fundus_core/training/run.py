@@ -101,11 +101,7 @@ def run(request: Request, make_learner: Callable[[Card], Learner]) -> ModelFolde
     if learner.leads:
         card.write(out / UNFINISHED)
         remove_partial_files(out)
-        ((unit, amount),) = card.budget.items()
-        say(
-            f"{f'Resuming at step {state.step}' if state.step else 'Training'}: {len(course.trained_on)} training and "
-            f"{len(course.validated_on)} validation images, {amount:g} {unit} in all."
-        )
+        say(f"{f'Resuming at step {state.step}' if state.step else 'Training'}: {_describe(request, card)}.")
     try:
         fit(learner, course, request.recipe, card.budget, state, out)
     except FloatingPointError:
@@ -114,6 +110,18 @@ def run(request: Request, make_learner: Callable[[Card], Learner]) -> ModelFolde
             "Train into a new --out folder with a lower --learning-rate."
         ) from None
     return _finish(out, card, state) if learner.leads else None
+
+
+def _describe(request: Request, card: Card) -> str:
+    """Enough to notice a mistyped label, or patient ids that were not picked up."""
+
+    def size(part: str) -> str:
+        patients = [(dataset.name, sample.patient) for dataset in request.datasets for sample in dataset.part(part)]
+        return f"{len(patients)} {part} images of {len(set(patients))} patients"
+
+    ((unit, amount),) = card.budget.items()
+    classes = f"{'classes ' if card.classifies else ''}{', '.join(card.classes)}"
+    return f"{classes}; {size('train')}, {size('validation')}; {amount:g} {unit} in all"
 
 
 def _check_folder(out: Path, card: Card) -> None:

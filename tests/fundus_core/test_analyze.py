@@ -145,6 +145,13 @@ def test_several_folders_lead_with_their_names(tmp_path, clinic, analyze):
     assert list(table(tmp_path / "out"))[3:5] == ["clinic/3.png", "second/0.png"]
 
 
+def test_photographs_beside_other_results_are_found(tmp_path, clinic, analyze):
+    (tmp_path / "study").mkdir()
+    analyze(clinic.rename(tmp_path / "study/clinic"), out=tmp_path / "study")
+    analyze(tmp_path)
+    assert list(table(tmp_path / "out")) == [f"study/clinic/{i}.png" for i in range(4)]
+
+
 def test_only_what_changed_is_redone(tmp_path, clinic, analyze, save, retina, toy_model):
     out = tmp_path / "out"
     analyze(clinic)

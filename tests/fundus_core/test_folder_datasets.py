@@ -39,6 +39,7 @@ def folder(tmp_path, save):
         "sep=;\n" + CLEAN.replace(",", ";"),
         CLEAN.replace(".png", ""),
         CLEAN + CLEAN,
+        CLEAN.replace(",0,", ",0.00E+00,").replace("b.png,1", "b.png,\uff11"),
         'Patient ID,Note,Label,File Name\n007,x,0.0,images\\a.1.png\n7,"y, z",1.0,images/b.png\n8.0,,1,c.png\n',
         None,
     ],
@@ -59,6 +60,8 @@ def test_label_tables_as_people_save_them(folder, text):
     [
         (CLEAN.replace("b.png,1,7\n", "").encode(), r"No label for b\.png"),
         (CLEAN.replace("b.png,1", "b.png,").encode(), r"No label for b\.png"),
+        (CLEAN.replace("b.png,1", "b.png,NaN").encode(), r"No label for b\.png"),
+        (CLEAN.replace("b.png,1", "b.png,#DIV/0!").encode(), r"No label for b\.png"),
         ((CLEAN + "z.png,1,9\n").encode(), r"No image for the label 'z\.png' .*line 5"),
         ((CLEAN + "b.png,0,7\n").encode(), r"line 3 and .*line 5 disagree"),
         (CLEAN.replace("1,8", "1,").encode(), "line 4 has no patient id"),
