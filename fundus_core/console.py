@@ -33,14 +33,17 @@ def progress_bar() -> Progress:
 
 @contextmanager
 def native_logs_hidden() -> Iterator[None]:
-    """Drop what compiled libraries write straight to standard error, which no logging setting reaches."""
-    sys.stderr.flush()
-    original = os.dup(2)
-    with open(os.devnull, "wb") as nowhere:
-        os.dup2(nowhere.fileno(), 2)
+    """Drop what compiled libraries write straight to standard output and error, which no logging setting reaches."""
+
+    def point(targets: list[int]) -> None:
+        for descriptor, stream, target in zip((1, 2), (sys.stdout, sys.stderr), targets, strict=True):
+            stream.flush()
+            os.dup2(target, descriptor)
+            os.close(target)
+
+    originals = [os.dup(1), os.dup(2)]
+    point([os.open(os.devnull, os.O_WRONLY) for _ in originals])
     try:
         yield
     finally:
-        sys.stderr.flush()
-        os.dup2(original, 2)
-        os.close(original)
+        point(originals)
