@@ -2,7 +2,9 @@
 
 import os
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -20,29 +22,33 @@ from keras_lmbf.presets import PRESETS
 from keras_lmbf.recipes import recipe_for
 from keras_lmbf.tuning import start_keras
 
-STEPS, IMAGES = 40, 4
+STEPS, IMAGES = 30, 4
 
 
-def training(data: Path, settings: str) -> dict[str, float]:
+def _apply(settings: str) -> None:
     """`onednn_off` is what TensorFlow's default is on processors without AVX-512."""
     if settings == "ours":
         start_keras()
     elif settings == "onednn_off":
         os.environ["TF_ENABLE_ONEDNN_OPTS"] = "0"
+
+
+def training(data: Path, settings: str) -> dict[str, float]:
+    _apply(settings)
     from keras_lmbf.learner import KerasLearner
 
     drive, recipe = load_dataset("drive", data, structures=["vessels"]), recipe_for("tuned", "vessels", "drive")
     return time_training("keras_lmbf", "vessels", drive, PRESETS["paper"], recipe, KerasLearner, STEPS)
 
 
-def keras_inference(model: str, images: list[np.ndarray]) -> tuple[float, list[np.ndarray]]:
-    """Seconds for plain `predict` on whole images, and its outputs on `analyze`'s tiles."""
-    from keras_lmbf.learner import KerasNetwork, load_model
+def keras_inference(model: str, images: list[np.ndarray], settings: str) -> tuple[float, float, list[np.ndarray]]:
+    """Seconds for `predict` on one batch of whole images, and on `analyze`'s tiles; and the latter's outputs."""
+    _apply(settings)
+    from keras_lmbf.learner import load_model
 
-    network, tile = load_model(model), ModelFolder.open(model).card.tile or 0
-    batch = np.stack(images)
-    seconds, _ = timed(lambda: network.predict(batch, verbose=0))
-    return seconds, [predict_tiled(KerasNetwork(network), image, tile) for image in images]
+    predict, tile = partial(load_model(model).predict, verbose=0), ModelFolder.open(model).card.tile or 0
+    whole, _ = timed(lambda: predict(np.stack(images)))
+    return whole, *timed(lambda: [predict_tiled(predict, image, tile) for image in images])
 
 
 def our_inference(model: str, images: list[np.ndarray]) -> tuple[float, list[np.ndarray], int]:
@@ -58,15 +64,15 @@ def main(data: Path = Path("data/DRIVE"), model: str = "vessels") -> None:
     settings = replace(ModelFolder.open(model, "keras_lmbf").card.preprocessing, region="fov_box")  # One shape.
     samples = load_dataset("drive", data, structures=["vessels"]).train[:IMAGES]
     images = [prepare(read_image(sample.image), settings)[0] for sample in samples]
-    keras_seconds, expected = in_new_process(keras_inference, model, images)
-    our_seconds, outputs, memory = in_new_process(our_inference, model, images)
-    inference = {
-        "keras_predict_seconds_per_image": keras_seconds / IMAGES,
-        "our_seconds_per_image": our_seconds / IMAGES,
-        "speed_up": keras_seconds / our_seconds,
-        "largest_difference": max(float(np.abs(a - b).max()) for a, b in zip(outputs, expected, strict=True)),
-        "peak_mb": memory,
-    }
+    seconds, outputs, memory = in_new_process(our_inference, model, images)
+    inference: dict[str, Any] = {"ours": {"seconds_per_image": seconds / IMAGES, "peak_mb": memory}}
+    for name in ("default", "onednn_off"):
+        whole, tiled, expected = in_new_process(keras_inference, model, images, name)
+        inference[f"keras_{name}"] = {
+            "seconds_per_image": {"same_tiles": tiled / IMAGES, "whole_images": whole / IMAGES},
+            "our_speed_up": {"same_tiles": tiled / seconds, "whole_images": whole / seconds},
+            "largest_difference": float(np.abs(np.subtract(outputs, expected)).max()),
+        }
     steps = {name: in_new_process(training, data, name) for name in ("default", "onednn_off", "ours")}
     speed_ups = {name: timing["seconds_per_step"] / steps["ours"]["seconds_per_step"] for name, timing in steps.items()}
     content = {"inference": inference, "training": steps, "training_speed_up_over": speed_ups}

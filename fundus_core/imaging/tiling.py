@@ -10,7 +10,7 @@ Network = Callable[[np.ndarray], np.ndarray]
 
 # Every network here halves its input at most five times.
 MULTIPLE = 32
-OVERLAP = 32
+OVERLAP = 16
 
 
 def predict_tiled(network: Network, pixels: np.ndarray, tile: int) -> np.ndarray:

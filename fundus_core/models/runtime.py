@@ -29,7 +29,7 @@ class OnnxNetwork:
         }
         try:
             # From bytes, so that a file cannot name other files as its weights.
-            self._model = core.compile_model(core.read_model(path.read_bytes()), "CPU", settings)
+            self._model = core.compile_model(_with_own_constants(core.read_model(path.read_bytes())), "CPU", settings)
         except RuntimeError as error:
             raise UserError(f"{path} is damaged. Copy the model folder again, or export it again.") from error
         self._local = threading.local()
@@ -38,3 +38,16 @@ class OnnxNetwork:
         if not hasattr(self._local, "request"):
             self._local.request = self._model.create_infer_request()
         return np.asarray(self._local.request.infer([np.ascontiguousarray(inputs, np.float32)], share_inputs=True)[0])
+
+
+def _with_own_constants(model: openvino.Model) -> openvino.Model:
+    """Give each use of a constant its own copy.
+
+    OpenVINO fuses a convolution with its bias, ReLU and BatchNorm only if nothing else uses that bias, and
+    LMBF-Net's two passes share theirs.
+    """
+    for node in model.get_ops():
+        if node.get_type_name() == "Constant":
+            for use in list(node.output(0).get_target_inputs())[1:]:
+                use.replace_source_output(openvino.op.Constant(node.data.copy()).output(0))
+    return model

@@ -131,3 +131,10 @@ def test_mistakes_get_one_line(tmp_path, save, capsys):
 def test_help_loads_nothing_heavy(python, module):
     program = f"import sys, {module}; print([m for m in ('numpy', 'keras', 'paddle') if m in sys.modules])"
     assert python("-c", program).stdout == "[]\n"
+
+
+def test_the_runtime_fuses_convolutions_that_both_passes_share():
+    graph = Predictor.from_export(ModelFolder.open("vessels")).network._model.get_runtime_model()
+    kinds = [node.get_rt_info() for node in graph.get_ops()]
+    convolutions = [k["originalLayersNames"].astype(str) for k in kinds if k["layerType"].astype(str) == "Convolution"]
+    assert sum("_eq" in names and "batchnorm" in names for names in convolutions) == 2 * 4 * 9  # Passes, MRBs, paths.
