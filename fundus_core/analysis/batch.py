@@ -52,9 +52,10 @@ def analyze_files(
     chosen = ModelSet.open(models)
     _claim(out, found)
     options = {"tta": tta, "probabilities": probabilities, "fundus_check": fundus_check}
-    described = {
-        f.name: {"hash": f.fingerprint(), "task": f.card.task, "thresholds": f.card.thresholds} for f in chosen.folders
-    }
+    described = [
+        {"name": f.name, "hash": f.fingerprint(), "task": f.card.task, "thresholds": f.card.thresholds}
+        for f in chosen.folders
+    ]
     settings = digest(
         json.dumps([__version__, chosen.columns, [model for _, model in chosen.identity], options]).encode()
     )

@@ -118,7 +118,9 @@ def test_every_kind_of_model_at_once(tmp_path, toy_model, clinic, analyze):
     for structure in STRUCTURES:
         probabilities = np.asarray(Image.open(out / f"probabilities/{structure}/0.png.png"))
         assert np.array_equal(probabilities > 32767, read_mask(out / f"{structure}/0.png.png"))
-    assert json.loads((out / "run.json").read_text())["models"]["d"]["thresholds"] == {"optic_disc": 0.5}
+    described = json.loads((out / "run.json").read_text())["models"]
+    assert (described[2]["name"], described[2]["thresholds"]) == ("d", {"optic_disc": 0.5})
+    assert len({model["hash"] for model in described}) == 5
 
 
 def test_wrong_calls_write_nothing(tmp_path, clinic, analyze, toy_model, model):

@@ -46,7 +46,7 @@ def test_five_thousand_rows_sort_filter_and_turn_pages(tmp_path, page):
     records = [
         Record(f"{i:04}.jpg", "", "", measurements={"x": (i * 7 % 5000) if i != 1 else None}) for i in range(5000)
     ]
-    write_report(tmp_path, records, ["x"], [], [], {"version": "0", "models": {}})
+    write_report(tmp_path, records, ["x"], [], [], {"version": "0", "models": []})
     page.goto((tmp_path / "report.html").as_uri())
     assert len(names(page)) == 50
     for expected in (["0", "1", "2"], ["4999", "4998", "4997"]):
