@@ -16,7 +16,7 @@ from fundus_core.training.recipes import ClassificationRecipe
 from fundus_core.training.roles import Learner
 from paddle_omsa.network import PaddleNetwork, assign, build_from_card, channels_first
 
-# A batch with more pixels goes through in parts whose gradients add up. The `paper` preset needs about 4 GB for
+# A batch with more pixels goes through in parts whose gradients add up. The `paper` preset needs about 3 GB for
 # each 512×512 image.
 PIXELS_AT_ONCE = 2 * 512 * 512
 
