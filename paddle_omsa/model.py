@@ -24,7 +24,8 @@ class OmsaFenet(nn.Layer):
         super().__init__()
         self.preset = preset
         channels, previous_stage = preset.widths[0], 0
-        self.stem = nn.Sequential(conv_norm(3, channels, 7, 2), nn.ReLU(), nn.MaxPool2D(3, 2, 1))
+        # ReLU and max pooling commute. In this order ReLU sees a quarter of the pixels.
+        self.stem = nn.Sequential(conv_norm(3, channels, 7, 2), nn.MaxPool2D(3, 2, 1), nn.ReLU())
         if preset.transformer:
             self.embed = ForwardAdaptation(channels, preset.embedding, TOKEN_SCALE)
         self.cnn, self.transformer, self.exchanges = nn.LayerList(), nn.LayerList(), nn.LayerList()

@@ -12,6 +12,9 @@ from fundus_core.errors import UserError
 os.environ["OPENVINO_TELEMETRY_OPTOUT"] = "1"
 import openvino
 
+# A larger batch's feature maps no longer fit the processor's cache, which costs about 15%.
+PIXELS_AT_ONCE = 256 * 256
+
 
 class OnnxNetwork:
     """An ONNX file as a function from array to array, which any number of threads may call.
@@ -37,7 +40,9 @@ class OnnxNetwork:
     def __call__(self, inputs: np.ndarray) -> np.ndarray:
         if not hasattr(self._local, "request"):
             self._local.request = self._model.create_infer_request()
-        return np.asarray(self._local.request.infer([np.ascontiguousarray(inputs, np.float32)], share_inputs=True)[0])
+        inputs, images = np.ascontiguousarray(inputs, np.float32), max(PIXELS_AT_ONCE // inputs[0, ..., 0].size, 1)
+        parts = (inputs[start : start + images] for start in range(0, len(inputs), images))
+        return np.concatenate([self._local.request.infer([part], share_inputs=True)[0] for part in parts])
 
 
 def _with_own_constants(model: openvino.Model) -> openvino.Model:
