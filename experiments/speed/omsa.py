@@ -17,7 +17,7 @@ from paddle_omsa.presets import Preset
 from paddle_omsa.recipes import recipe_for
 from paddle_omsa.tuning import start_paddle
 
-IMAGES = 32
+IMAGES = 16
 
 
 def training(model: str, data: Path, ours: bool, steps: int) -> dict[str, float]:
