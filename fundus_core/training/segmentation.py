@@ -147,8 +147,8 @@ class SegmentationCourse:
         flaw = None
         if uniform := [name for name in classes if _single_class(pooled[name], thresholds[name])]:
             flaw = f"it predicts a single class for {listing(uniform)}"
-        elif scores["f1"] < POOR_F1:
-            flaw = f"its validation F1 is only {scores['f1']:.2f}"
+        elif weak := [f"{f1:.2f} for {name}" for name, (_, f1) in best.items() if f1 < POOR_F1]:
+            flaw = f"its validation F1 is only {listing(weak)}"
         return Validation(scores["f1"], scores, thresholds, flaw)
 
 

@@ -17,6 +17,10 @@ import fundus_core
 from fundus_core import read_mask
 from fundus_core.analysis import job
 from fundus_core.errors import UnreadableFile
+from fundus_core.imaging.preprocessing import prepare
+from fundus_core.imaging.settings import Preprocessing
+from fundus_core.models.folder import ModelFolder
+from fundus_core.models.prediction import Predictor
 from fundus_core.tasks import LESIONS, STRUCTURES
 
 
@@ -282,6 +286,14 @@ def test_from_python(tmp_path, clinic, model, analyze, retina):
     with pytest.raises(UnreadableFile, match="fundus"):
         fundus_core.analyze(skimage.data.coffee(), model)
     assert fundus_core.analyze(skimage.data.coffee(), model, fundus_check=False).masks["vessels"].shape == (400, 600)
+
+
+def test_tta_turns_each_flip_back_before_averaging(model, retina):
+    pixels, frame = prepare(retina, Preprocessing("fov_box", (64, 64), "unit"))
+    card = ModelFolder.open(model).card
+    from_the_left = Predictor(card, lambda batch: np.roll(batch[..., :1], 1, axis=2))
+    both_sides = (np.roll(pixels[..., :1], 1, axis=1) + np.roll(pixels[..., :1], -1, axis=1)) / 2
+    np.testing.assert_allclose(from_the_left.segment_prepared(pixels, frame, tta=True).output, both_sides, atol=1e-6)
 
 
 def test_burned_in_text_stays_out_of_the_overlay(model, retina):
