@@ -1,4 +1,5 @@
 import os
+import signal
 import subprocess
 import sys
 from pathlib import Path
@@ -67,6 +68,8 @@ def python():
         options = {"env": os.environ | {"PYTHONPATH": str(ROOT)} | variables, "cwd": cwd, "text": True}
         if wait:
             return subprocess.run(command, capture_output=True, timeout=400, **options)
+        # Tests that run in a shell's background would pass on its deafness to Ctrl-C.
+        signal.signal(signal.SIGINT, signal.default_int_handler)
         return subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL, **options)
 
     return run
