@@ -25,7 +25,8 @@ def drive(root: Path, split: str) -> DataSet:
 
 def stare(root: Path, split: str) -> DataSet:
     layout = Layout(root)
-    images = layout.require(r"im(\d{4})", "STARE", "im0001.ppm")
+    # By extension too: the FOV masks that others publish for STARE and CHASE_DB1 have the photographs' names.
+    images = layout.only(".ppm", ".gz").require(r"im(\d{4})", "STARE", "im0001.ppm")
     first = layout.require(r"im(\d{4})\.ah", "labelled STARE", "im0001.ah.ppm")
     labelled = {key: path for key, path in images.items() if key in first}  # The full archive has 397 images.
     samples = _vessel_samples(labelled, first, layout.find(r"im(\d{4})\.vk"), {})
@@ -34,7 +35,7 @@ def stare(root: Path, split: str) -> DataSet:
 
 def chase_db1(root: Path, split: str) -> DataSet:
     layout = Layout(root)
-    images = layout.require(r"image_(\d\d[lr])", "CHASE_DB1", "Image_01L.jpg")
+    images = layout.only(".jpg", ".jpeg").require(r"image_(\d\d[lr])", "CHASE_DB1", "Image_01L.jpg")
     first, second = layout.find(r"image_(\d\d[lr])_1stho"), layout.find(r"image_(\d\d[lr])_2ndho")
     samples = _vessel_samples(images, first, second, {}, patient=lambda key: key[:2])
     return _data_set("chase_db1", split, samples, lambda key: int(key[:2]) <= 10)

@@ -33,6 +33,8 @@ def test_vessel_splits_and_table_2(data, name, folder, training, test, first_tes
     dataset = load_dataset(name, data(folder), structures=["vessels"])
     assert (len(dataset.train) + len(dataset.validation), len(dataset.test)) == (training, test)
     assert dataset.test[0].name == first_test
+    among_others = load_dataset(name, data(folder).parent, structures=["vessels"])
+    assert [sample.image for sample in among_others.test] == [sample.image for sample in dataset.test]
     patients = [{sample.patient for sample in part} for part in parts(dataset)]
     assert all(patients) and len(set.union(*patients)) == sum(map(len, patients))
     recipe = recipe_for("paper", "vessels", name)

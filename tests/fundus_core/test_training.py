@@ -191,6 +191,16 @@ def test_batches_keep_labels_on_their_pixels(tmp_path, task, recipe):
     assert contrast < -0.5 if task == "vessels" else contrast > 1
 
 
+def test_a_small_data_set_is_drawn_as_often_as_a_large_one(tmp_path):
+    (large,) = request(tmp_path).datasets
+    unmarked = replace(large.test[0], masks={"vessels": None})
+    asked = request(tmp_path, datasets=[large, replace(large, name="small", train=[unmarked])])
+    course = SegmentationCourse(asked.datasets, asked.card(), asked.recipe)
+    targets = np.concatenate([course.batch(step)[1] for step in range(30)])
+    assert list(asked.card().splits) == ["generated", "small"]
+    assert targets.any(axis=(1, 2, 3)).mean() == pytest.approx(0.5, abs=0.1)
+
+
 def test_an_export_that_disagrees_is_not_kept(tmp_path, toy_model):
     folder, other = ModelFolder.open(toy_model(tmp_path / "a")), toy_model(tmp_path / "b", bias=-2.99) / "model.onnx"
     network, before = OnnxNetwork(folder.require_export()), folder.fingerprint()
