@@ -9,7 +9,7 @@ from typer import Option
 
 from fundus_core.cli import flags
 from fundus_core.cli.command import run_command
-from fundus_core.datasets.registry import GENERATED, SEGMENTATION
+from fundus_core.datasets.registry import SEGMENTATION
 from fundus_core.errors import UserError, check_choice
 from fundus_core.tasks import SEGMENTATION_TASKS
 from keras_lmbf.presets import PRESETS
@@ -48,8 +48,8 @@ def train(
     from fundus_core.imaging.tiling import MULTIPLE
     from fundus_core.models.folder import ModelFolder
     from fundus_core.training.choices import (
-        TRIAL_STEPS,
         at_scale,
+        brief_if_generated,
         chosen_datasets,
         chosen_out,
         chosen_preset,
@@ -75,8 +75,7 @@ def train(
         )
     if recipe == "paper":
         plan = replace(plan, tile=max(plan.patch, 2 * MULTIPLE))
-    if datasets[0].name == GENERATED:
-        plan = replace(plan, steps=TRIAL_STEPS, validations=2)
+    plan = brief_if_generated(plan, datasets[0])
 
     def make_learner(card: "Card") -> "Learner":
         start_keras()

@@ -9,7 +9,6 @@ from typer import Option
 from fundus_core.cli import flags
 from fundus_core.cli.command import run_command
 from fundus_core.datasets.registry import CLASSIFICATION as DATASETS
-from fundus_core.datasets.registry import GENERATED
 from fundus_core.errors import UserError, check_choice
 from fundus_core.tasks import CLASSIFICATION
 from paddle_omsa.presets import ABLATIONS, BASELINES, PRESETS, ablated
@@ -54,8 +53,8 @@ def train(
     from fundus_core.datasets.inputs import with_vessel_masks
     from fundus_core.models.folder import ModelFolder
     from fundus_core.training.choices import (
-        TRIAL_STEPS,
         at_scale,
+        brief_if_generated,
         chosen_datasets,
         chosen_out,
         chosen_preset,
@@ -85,8 +84,7 @@ def train(
     if vessel_masks:
         loaded = with_vessel_masks(loaded, Path(vessel_masks))
         plan = replace(plan, preprocessing=replace(plan.preprocessing, region="vessel_box"))
-    if loaded.name == GENERATED:
-        plan = replace(plan, steps=TRIAL_STEPS, validations=2)
+    plan = brief_if_generated(plan, loaded)
 
     def make_learner(card: "Card") -> "Learner":
         from paddle_omsa.learner import PaddleLearner

@@ -45,6 +45,11 @@ def at_scale(recipe: AnyRecipe, size: int | None, init: ModelFolder | None) -> A
     return replace(recipe, preprocessing=replace(recipe.preprocessing, size=(size, size) if size else scale))
 
 
+def brief_if_generated(recipe: AnyRecipe, dataset: DataSet) -> AnyRecipe:
+    """Generated pictures are for a trial, which should not take a recipe's full length."""
+    return replace(recipe, steps=TRIAL_STEPS, validations=2) if dataset.name == GENERATED else recipe
+
+
 def chosen_datasets(
     dataset: str | Sequence[str] | None,
     data: Location | Sequence[Location] | None,
