@@ -2,10 +2,12 @@
 
 import os
 import tempfile
+from importlib.util import find_spec
 from pathlib import Path
 
 from fundus_core.cli import flags
 from fundus_core.cli.command import run_command
+from fundus_core.errors import UserError
 from paddle_omsa.tuning import start_paddle
 
 
@@ -16,6 +18,11 @@ def export(model: str | Path) -> float:
     from fundus_core.models.folder import ModelFolder
 
     folder = ModelFolder.open(model, "paddle_omsa")
+    if not find_spec("paddle2onnx"):
+        raise UserError(
+            "The export needs paddle2onnx, which has no build for Python 3.13. "
+            'With Python 3.11 or 3.12, in the project\'s folder, run: pip install ".[paddle]"'
+        )
     start_paddle()
     import paddle
 

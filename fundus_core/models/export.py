@@ -48,4 +48,4 @@ def export_in_own_process(folder: ModelFolder) -> None:
     )
     if result.returncode:
         cause = (result.stderr.strip().splitlines() or [f"The export ended with status {result.returncode}."])[-1]
-        say(f"{cause} The model is saved and `evaluate` works. Try again with: python -m {module} {folder.path}")
+        say(f"{cause}\nThe model is saved and `evaluate` works. Try again with: python -m {module} {folder.path}")
