@@ -35,8 +35,16 @@ class Bench:
     def record(self, run: Run) -> Path:
         return (RESULTS if self.publish else self.out) / "runs" / f"{run.name}.json"
 
+    def exports(self, run: Run) -> bool:
+        """An export repays its seconds only on large photographs."""
+        return run.package == "keras_lmbf" and self.scale != "quick"
+
 
 Measure = Callable[[Bench, Run], Cells]
+
+
+def is_scored(model: Path) -> bool:
+    return any(model.glob("evaluation/*-test/metrics.json"))
 
 
 def scores(bench: Bench, run: Run) -> Cells:
@@ -46,9 +54,8 @@ def scores(bench: Bench, run: Run) -> Cells:
     path, model = bench.record(run), bench.model(run)
     # Outside `publish` the trainer is always asked, since it notices when the data have changed.
     if not (bench.publish and path.exists()):
-        # An export repays its seconds only on large photographs.
-        run.train(model, export=run.package == "keras_lmbf" and bench.scale != "quick")
-        scored = any(model.glob("evaluation/*-test/metrics.json"))
+        run.train(model, bench.exports(run))
+        scored = is_scored(model)
         if not scored:
             run.evaluate(model)
         if not (scored and path.exists()):

@@ -77,9 +77,13 @@ class Run:
 
     @property
     def command(self) -> str:
-        flags = {"dataset": self._loader} | ({"data": FOLDERS[self.dataset]} if self.root else {})
-        words = (f"--{flag.replace('_', '-')} {value}" for flag, value in {**flags, **self.flags}.items())
-        return f"python -m {self.package}.train {' '.join(words)} --out MODEL"
+        return f"python -m {' '.join(self.arguments(self.data and self.data.name))} --out MODEL"
+
+    def arguments(self, data: str | Path | None) -> list[str]:
+        """What follows `python -m`, without `--out`."""
+        flags = {"dataset": self._loader, **({"data": data} if data else {}), **self.flags}
+        words = (word for flag, value in flags.items() for word in (f"--{flag.replace('_', '-')}", str(value)))
+        return [f"{self.package}.train", *words]
 
     @property
     def _loader(self) -> str:

@@ -65,6 +65,7 @@ class Table:
     ) -> "Result":
         """Measure every row, doing only what `out` does not hold yet. The arguments are the command's flags."""
         from experiments.runner.result import Result
+        from experiments.runner.side_by_side import train_side_by_side
 
         check_choice("scale", scale, SCALES)
         if publish and scale != "cpu":
@@ -74,8 +75,11 @@ class Table:
         bench, root = Bench(scale, Path(out), publish), Path(data) if data and self.needs_data else None
         rows = self.rows_at(scale)
         runs = {row.label: row.run.at(scale, root) for row in rows}
+        trained = [runs[row.label] for row in rows if scores in row.measures]
         if scale == "paper":
-            _estimate(bench, [runs[row.label] for row in rows if scores in row.measures])
+            _estimate(bench, trained)
+        elif scale == "cpu":
+            train_side_by_side(bench, trained)
 
         measured: dict[str, Cells] = {}
         for number, row in enumerate(rows, 1):

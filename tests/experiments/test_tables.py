@@ -1,4 +1,5 @@
 import json
+import os
 import subprocess
 import sys
 from importlib import import_module
@@ -11,12 +12,14 @@ import pytest
 from experiments import lmbf_table2, lmbf_table3, notebook, omsa_table5, omsa_table6, omsa_table8, pages
 from experiments.runner import table as tables
 from experiments.runner.findings import beats, implied_f1, noise
-from experiments.runner.measures import estimated_hours, scores
+from experiments.runner.measures import Bench, estimated_hours, scores
 from experiments.runner.result import QUOTED, Result
 from experiments.runner.runs import FOLDERS, Run
+from experiments.runner.side_by_side import train_side_by_side
 from experiments.runner.table import Row, Table
 from fundus_core.errors import UserError
 from fundus_core.metrics.confusion import confusion_scores
+from fundus_core.parallel import WORKERS
 
 ROOT = Path(__file__).parents[2]
 TABLES = [import_module(f"experiments.{path.stem}").TABLE for path in sorted(ROOT.glob("experiments/*_table*.py"))]
@@ -107,6 +110,21 @@ def test_a_table_trains_and_scores_each_run_once(tmp_path, capsys):
     assert "Wrote metrics.json" not in capsys.readouterr().err
     stored = json.loads((tmp_path / "omsa_table5-quick/result.json").read_text())
     assert (stored["rows"]["a"]["seed"], stored["rows"]["a"]["input"]) == (42, 32) and str(tmp_path) not in str(stored)
+
+
+@pytest.mark.skipif(WORKERS < 2, reason="needs two cores")
+def test_runs_side_by_side_leave_nothing_for_their_rows_to_do(tmp_path, capsys, monkeypatch):
+    pytest.importorskip("paddle")
+    monkeypatch.setenv("PYTHONPATH", str(ROOT))
+    bench, cores = Bench("cpu", tmp_path, False), os.sched_getaffinity(0)
+    good, bad = (Run("paddle_omsa", "palm").at("quick", None).varied(size=size) for size in (32, 33))
+    train_side_by_side(bench, [good, bad])
+    assert capsys.readouterr().err.splitlines()[1:] == [f"Finished {good.name}.", f"Could not finish {bad.name}."]
+    assert scores(bench, good)["steps"] == 2 and os.sched_getaffinity(0) == cores
+    messages = capsys.readouterr().err
+    assert "Nothing was trained" in messages and "metrics.json" not in messages
+    with pytest.raises(UserError, match="multiple of 32"):
+        scores(bench, bad)
 
 
 def test_the_paper_scale_says_how_long_it_will_take_first(folders, monkeypatch, capsys):
