@@ -1,26 +1,31 @@
 """`python -m experiments.other_cameras --data DIR`: what models find where there are no labels."""
 
+from collections.abc import Sequence
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 from typer import Option
 
 from experiments.provenance import RESULTS, write_result
 from fundus_core.cli.command import run_command
 
+if TYPE_CHECKING:
+    from fundus_core.models.folder import ModelFolder
+
+MODELS = ("disc", "lesions", "myopia")
 MOST_IMAGES = 40
 DISC_DIAMETERS = (9, 30)  # In percent of the FOV's: from a small disc at 50° to a large one at 30°.
 
 
-def groups(data: Path) -> dict[str, list[Path]]:
-    """Training and validation photographs only, so that looking at these figures costs no test set."""
+def groups(data: Path, *parts: str) -> dict[str, list[Path]]:
+    """The photographs in those parts of each data set."""
     import pandas as pd
 
     from fundus_core import load_dataset
 
     def photographs(name: str, folder: str, *structures: str) -> list[Path]:
         dataset = load_dataset(name, data / folder, structures=structures)
-        return [Path(str(sample.image)) for sample in (*dataset.train, *dataset.validation)]
+        return [Path(str(sample.image)) for part in parts for sample in dataset.part(part)]
 
     hrf, odir = photographs("hrf", "HRF", "vessels"), photographs("folder", "ODIR")
     keywords = pd.read_csv(data / "ODIR/labels.csv", index_col="filename")["keywords"]
@@ -36,31 +41,47 @@ def groups(data: Path) -> dict[str, list[Path]]:
     }
 
 
-def main(
-    data: Annotated[Path, Option(help="Holds HRF, STARE, CHASE_DB1 and ODIR.")] = Path("data"),
-    model: Annotated[list[str] | None, Option(help="Repeatable. Default: all shipped models.")] = None,
-) -> None:
-    """For each group of photographs: the discs of a plausible size, the positives, and the median lesions."""
+def findings(folder: "ModelFolder", paths: Sequence[Path]) -> dict[str, float]:
+    """What a model finds in those of the photographs that it has not learned from."""
     import pandas as pd
 
-    from fundus_core.analysis.photograph import Analyser, ModelSet
-    from fundus_core.parallel import WORKERS, map_ahead
+    from fundus_core import analyze, read_image
+    from fundus_core.files.hashes import pixel_hash
 
-    models = ModelSet.open(model)
-    analyser, results = Analyser(models, WORKERS), {}
-    for name, paths in groups(data).items():
-        table = pd.DataFrame(
-            map_ahead(lambda path: analyser(path, fundus_check=False).measurements, paths), dtype=float
-        )
-        results[name] = {"images": len(table)} | table.filter(regex="_count$|_area_").median().to_dict()
-        results[name] |= (table.filter(like="_probability") >= 0.5).sum().add_suffix("_from_half").to_dict()
-        if "optic_disc" in models.structures:
-            diameters = table["optic_disc_diameter_percent_of_fov_diameter"]
-            results[name]["discs"] = int(diameters.between(*DISC_DIAMETERS).sum())
-    print(pd.DataFrame(results).to_string())
-    content = {"models": {folder.name: folder.fingerprint() for folder in models.folders}, "groups": results}
+    unseen = (image for image in map(read_image, paths) if pixel_hash(image) not in folder.card.trained_on)
+    table = pd.DataFrame(
+        [analyze(image, folder.path, fundus_check=False).measurements for image in unseen], dtype=float
+    )
+    diameters = table.filter(like="optic_disc_diameter")
+    plausible = diameters.apply(lambda column: column.between(*DISC_DIAMETERS))
+    return {
+        "images": len(table),
+        **table.filter(regex="_count$|_area_").median().to_dict(),
+        **(table.filter(like="_probability") >= 0.5).sum().add_suffix("_from_half").to_dict(),
+        **plausible.sum().rename(lambda column: "discs").to_dict(),
+    }
+
+
+def main(
+    data: Annotated[Path, Option(help="Holds HRF, STARE, CHASE_DB1 and ODIR.")] = Path("data"),
+    model: Annotated[list[str] | None, Option(help=f"Repeatable. Default: {', '.join(MODELS)}.")] = None,
+) -> None:
+    """For each group of photographs: the discs of a plausible size, the positives, and the median lesions.
+
+    Only training and validation photographs count, so that these figures cost no test set. A model's columns leave
+    out those that it learned from.
+    """
+    import pandas as pd
+
+    from fundus_core.models.folder import ModelFolder
+
+    photographs, content = groups(data, "validation", "train"), {}
+    for folder in map(ModelFolder.open, model or MODELS):
+        found = {name: findings(folder, paths) for name, paths in photographs.items()}
+        print(f"{folder.name}\n{pd.DataFrame(found).to_string()}\n")
+        content[folder.name] = {"fingerprint": folder.fingerprint(), "groups": found}
     command = f"python -m experiments.other_cameras --data DATA{' --model MODEL' * len(model or [])}"
-    write_result(RESULTS / "other_cameras.json", command, content)
+    write_result(RESULTS / "other_cameras.json", command, {"models": content})
 
 
 if __name__ == "__main__":

@@ -37,6 +37,7 @@ def train(
     split: str | None = None,
     size: int | None = None,
     patch: int | None = None,
+    healthy: str | Path | Sequence[str | Path] | None = None,
     batch: int | None = None,
     learning_rate: float | None = None,
     export: bool = True,
@@ -47,19 +48,19 @@ def train(
         train("drive", "data/DRIVE", "models/drive", minutes=10).card.validation["f1"]
     """
     from fundus_core.imaging.tiling import MULTIPLE
-    from fundus_core.models.folder import ModelFolder
     from fundus_core.training.choices import (
         at_scale,
         brief_if_generated,
         chosen_datasets,
+        chosen_healthy,
         chosen_out,
         chosen_preset,
         overridden,
     )
-    from fundus_core.training.earlier import as_begun
+    from fundus_core.training.earlier import as_begun, starting_model
     from fundus_core.training.run import Request, run
 
-    start = ModelFolder.open(init, "keras_lmbf") if init else None
+    start = starting_model(init, "keras_lmbf", out)
     task = task or (start.card.task if start else "vessels")
     check_choice("task", task, SEGMENTATION_TASKS)
     shape = chosen_preset(PRESETS, preset, start)
@@ -88,6 +89,7 @@ def train(
         package="keras_lmbf",
         task=task,
         datasets=datasets,
+        healthy=chosen_healthy(healthy, task, plan),
         preset=shape,
         recipe=plan,
         out=chosen_out(out, datasets),
@@ -124,6 +126,9 @@ def main(
     split: flags.Split = None,
     size: flags.Size = None,
     patch: Annotated[int | None, Option(help="Replaces the recipe's patch side, in pixels.")] = None,
+    healthy: Annotated[
+        list[Path] | None, Option(help="A folder of photographs without lesions, from other cameras. Repeatable.")
+    ] = None,
     batch: flags.Batch = None,
     learning_rate: flags.LearningRate = None,
     export: flags.Export = True,

@@ -71,6 +71,9 @@ class ModelFolder:
     def weights(self) -> Arrays:
         return read_arrays(self.path / WEIGHTS)
 
+    def weights_hash(self) -> str:
+        return content_hash(self.path / WEIGHTS)
+
     def fingerprint(self) -> str:
         """Changes whenever the model's outputs could."""
         files = [self.path / name for name in (CARD, WEIGHTS, EXPORT)]

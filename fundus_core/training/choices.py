@@ -8,11 +8,13 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 from fundus_core.console import say
+from fundus_core.datasets.healthy import healthy_eyes
 from fundus_core.datasets.registry import GENERATED, load_dataset
 from fundus_core.datasets.samples import DataSet
 from fundus_core.errors import UserError, check_choice
 from fundus_core.models.folder import ModelFolder
-from fundus_core.training.recipes import AnyRecipe
+from fundus_core.tasks import LESIONS, SEGMENTATION_TASKS
+from fundus_core.training.recipes import AnyRecipe, SegmentationRecipe
 
 Settings = TypeVar("Settings")
 Location = str | os.PathLike[str]
@@ -53,8 +55,8 @@ def chosen_datasets(
     structures: Sequence[str] = (),
 ) -> list[DataSet]:
     """Load each named data set, from one folder each or from one folder for all. With none, generate pictures."""
-    names = [dataset] if isinstance(dataset, str) else list(dataset or [])
-    folders: list[Any] = [data] if isinstance(data, str | os.PathLike) else list(data or [])
+    names = _several(dataset)
+    folders = _several(data)
     if not names:
         if folders:
             raise UserError("--data needs --dataset, which says how to read it.")
@@ -67,6 +69,19 @@ def chosen_datasets(
     if len(folders) < len(names):
         folders = (folders or [None]) * len(names)
     return [load_dataset(name, folder, split, structures) for name, folder in zip(names, folders, strict=True)]
+
+
+def chosen_healthy(
+    folders: Location | Sequence[Location] | None, task: str, recipe: SegmentationRecipe
+) -> list[DataSet]:
+    if folders and (not set(SEGMENTATION_TASKS[task]) <= set(LESIONS) or recipe.sampling != "random"):
+        raise UserError("--healthy is for a lesion --task, with the tuned or the robust --recipe.")
+    return [healthy_eyes(Path(folder), SEGMENTATION_TASKS[task]) for folder in _several(folders)]
+
+
+def _several(given: Any) -> list[Any]:
+    """The values of a flag that may be repeated."""
+    return [given] if isinstance(given, str | os.PathLike) else list(given or [])
 
 
 def chosen_out(out: Location | None, datasets: Sequence[DataSet]) -> Path:

@@ -32,6 +32,7 @@ class ClassificationCourse:
             raise UserError(f"No training image has the label {listing(unseen)}. Add images, or mend a mistyped label.")
         self._train, self._validation = (prepare_samples(p, card.preprocessing, dataset.photographs) for p in parts)
         self.trained_on, self.validated_on = self._train.hashes, self._validation.hashes
+        self.validation_pixels = self._validation.pixels[..., 0].size
 
     def batch(self, step: int) -> tuple[np.ndarray, np.ndarray]:
         """Each epoch shows every image once."""

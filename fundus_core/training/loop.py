@@ -51,7 +51,9 @@ def fit(
             if not learner.leads or done >= 1:
                 continue
             due = int(done * recipe.validations + 1e-9)
-            if due > state.validations and len(state.losses) >= FEWEST_STEPS_BETWEEN_VALIDATIONS:
+            # Until it has trained on as many pixels as a validation takes, a short run would mostly validate.
+            fewest = max(FEWEST_STEPS_BETWEEN_VALIDATIONS, course.validation_pixels / inputs[..., 0].size)
+            if due > state.validations and len(state.losses) >= fewest:
                 state.validations = due
                 if not timed or (state.seconds > 30 and state.validation_seconds <= VALIDATION_SHARE * state.seconds):
                     _validate(learner, course, state, out)

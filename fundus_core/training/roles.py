@@ -74,6 +74,7 @@ class Course(Protocol):
 
     trained_on: list[str]
     validated_on: list[str]
+    validation_pixels: int
 
     def batch(self, step: int) -> tuple[np.ndarray, np.ndarray]:
         """Depends on the seed and `step` alone, so a resumed run sees what an unbroken one would."""

@@ -15,7 +15,7 @@ from fundus_core.console import say
 from fundus_core.datasets.samples import DataSet
 from fundus_core.errors import RunFailed, UserError
 from fundus_core.files.atomic import remove_partial_files
-from fundus_core.files.hashes import content_hash, digest
+from fundus_core.files.hashes import digest
 from fundus_core.models.card import Card
 from fundus_core.models.export import export_in_own_process
 from fundus_core.models.folder import CARD, UNFINISHED, WEIGHTS, ModelFolder, card_of_run, write_arrays
@@ -37,6 +37,7 @@ class Request:
     package: Literal["keras_lmbf", "paddle_omsa"]
     task: str
     datasets: Sequence[DataSet]
+    healthy: Sequence[DataSet] = ()
     preset: Any  # The package's own dataclass.
     recipe: Recipe
     out: Path
@@ -70,8 +71,8 @@ class Request:
             preset=asdict(self.preset),
             recipe=asdict(self.recipe),
             splits={dataset.name: dataset.split for dataset in self.datasets},
-            data_fingerprint=digest("".join(dataset.fingerprint() for dataset in self.datasets).encode()),
-            init=content_hash(self.init.path / WEIGHTS) if self.init else None,
+            data_fingerprint=digest("".join(data.fingerprint() for data in (*self.datasets, *self.healthy)).encode()),
+            init=self.init.weights_hash() if self.init else None,
             seed=self.seed,
             budget=self.budget(),
         )
@@ -142,7 +143,7 @@ def course_for(request: Request, card: Card) -> Course:
     if isinstance(request.recipe, SegmentationRecipe):
         from fundus_core.training.segmentation import SegmentationCourse
 
-        return SegmentationCourse(request.datasets, card, request.recipe)
+        return SegmentationCourse(request.datasets, card, request.recipe, request.healthy)
     from fundus_core.training.classification import ClassificationCourse
 
     assert isinstance(request.recipe, ClassificationRecipe)

@@ -11,6 +11,7 @@ from fundus_core.errors import UserError, listing
 from fundus_core.files.hashes import pixel_hash
 from fundus_core.files.images import read_image
 from fundus_core.imaging.augmentation import RandomView, jitter
+from fundus_core.imaging.grafting import graft
 from fundus_core.imaging.patches import patch_grid, resize_labels, with_foreground
 from fundus_core.imaging.preprocessing import Frame, prepare
 from fundus_core.imaging.tiling import Network
@@ -24,6 +25,8 @@ from fundus_core.training.roles import Validation
 
 POOR_F1 = 0.3
 MOST_FOREGROUND = 0.6
+# The share of the patches that come from healthy eyes, if there are any, and the share of those that get lesions.
+HEALTHY, GRAFTED = 0.3, 0.5
 _PLACES = 4096
 
 
@@ -54,15 +57,13 @@ class _HeldOut:
 
 
 class SegmentationCourse:
-    def __init__(self, datasets: Sequence[DataSet], card: Card, recipe: SegmentationRecipe) -> None:
+    def __init__(
+        self, datasets: Sequence[DataSet], card: Card, recipe: SegmentationRecipe, healthy: Sequence[DataSet] = ()
+    ) -> None:
         self._card, self._recipe = card, recipe
         self._gain = np.float32(1 / 255 if card.preprocessing.normalisation == "unit" else 1)
         self.trained_on: list[str] = []
-        self._groups: list[list[_Picture]] = []
-        for dataset in datasets:
-            loaded = list(map_ahead(self._load_training, dataset.labelled("train", card.classes)))
-            self.trained_on += [fingerprint for fingerprint, _ in loaded]
-            self._groups.append([picture for _, pictures in loaded for picture in pictures])
+        self._groups = [self._pictures_of(dataset) for dataset in datasets]
         pictures = [picture for group in self._groups for picture in group]
         showing = {name: [p for p in pictures if p.coverage[..., i].any()] for i, name in enumerate(card.classes)}
         if empty := [name for name, found in showing.items() if not found]:
@@ -72,6 +73,17 @@ class SegmentationCourse:
         parts = [list(map_ahead(self._load_validation, d.labelled("validation", card.classes))) for d in datasets]
         self.validated_on = [fingerprint for part in parts for fingerprint, _ in part]
         self._held_out = [[image for _, image in part] for part in parts]
+        self.validation_pixels = sum(image.pixels[..., 0].size for part in self._held_out for image in part)
+
+        labelled, first = {*self.trained_on, *self.validated_on}, len(self.trained_on)
+        self._healthy = [self._pictures_of(eyes) for eyes in healthy]
+        if labelled & set(self.trained_on[first:]):
+            raise UserError("--healthy holds photographs of the labelled data set. Give a folder of other eyes.")
+
+    def _pictures_of(self, dataset: DataSet) -> list[_Picture]:
+        loaded = list(map_ahead(self._load_training, dataset.labelled("train", self._card.classes)))
+        self.trained_on += [fingerprint for fingerprint, _ in loaded]
+        return [picture for _, pictures in loaded for picture in pictures]
 
     def _read(self, sample: Sample) -> tuple[str, np.ndarray, Frame, list[np.ndarray]]:
         image = read_image(sample.image)
@@ -122,13 +134,20 @@ class SegmentationCourse:
             centre = rng.choice(picture.foreground[structure]) + rng.uniform(-0.4, 0.4, 2) * recipe.patch
             centre = centre.clip(0, np.array(picture.pixels.shape[1::-1]) - 1)
         else:
-            group = self._groups[rng.integers(len(self._groups))]  # Every data set weighs the same.
-            picture = group[rng.integers(len(group))]
-            centre = rng.choice(picture.centres)
-        view = RandomView(rng, recipe.augmentation, (centre[0], centre[1]), recipe.patch)
+            picture, centre = _anywhere(rng, self._groups)
+        pixels, coverage = self._cut(rng, centre, picture.pixels, picture.coverage)
+        coverage = (coverage / 255).clip(0, 1)
+        if self._healthy and rng.random() < HEALTHY:
+            picture, centre = _anywhere(rng, self._healthy)
+            (healthy,) = self._cut(rng, centre, picture.pixels)
+            grafted = rng.random() < GRAFTED
+            pixels, coverage = (graft(rng, pixels, coverage, healthy), coverage) if grafted else (healthy, 0 * coverage)
+        return jitter(rng, pixels * self._gain, recipe.augmentation), coverage
+
+    def _cut(self, rng: np.random.Generator, centre: np.ndarray, *arrays: np.ndarray) -> list[np.ndarray]:
+        view = RandomView(rng, self._recipe.augmentation, (centre[0], centre[1]), self._recipe.patch)
         # Linear interpolation would blur every training patch and its thin vessels, but no image at prediction time.
-        pixels, coverage = (view.cut(array, cv2.INTER_CUBIC) for array in (picture.pixels, picture.coverage))
-        return jitter(rng, pixels * self._gain, recipe.augmentation), (coverage / 255).clip(0, 1)
+        return [view.cut(array, cv2.INTER_CUBIC) for array in arrays]
 
     def _histograms(self, predictor: Predictor, image: _HeldOut) -> np.ndarray:
         """(structures, levels, 2), inside the FOV at native size."""
@@ -161,6 +180,13 @@ class SegmentationCourse:
         elif weak := [f"{f1:.2f} for {name}" for name, (_, f1) in best.items() if f1 < POOR_F1]:
             flaw = f"its validation F1 is only {listing(weak)}"
         return Validation(scores["f1"], scores, thresholds, flaw)
+
+
+def _anywhere(rng: np.random.Generator, groups: Sequence[Sequence[_Picture]]) -> tuple[_Picture, np.ndarray]:
+    """A picture and a place in it. Every group weighs the same."""
+    group = groups[int(rng.integers(len(groups)))]
+    picture = group[int(rng.integers(len(group)))]
+    return picture, rng.choice(picture.centres)
 
 
 def _places(mask: np.ndarray) -> np.ndarray:

@@ -3,18 +3,24 @@
 import json
 from dataclasses import replace
 
+import cv2
 import numpy as np
 import pandas as pd
 import pytest
 
 from fundus_core import load_dataset
 from fundus_core.errors import RunFailed, UserError
+from fundus_core.files.hashes import pixel_hash
+from fundus_core.files.images import read_image, write_png
+from fundus_core.imaging.grafting import graft
+from fundus_core.imaging.settings import Augmentation
 from fundus_core.models.export import export_checked
 from fundus_core.models.folder import ModelFolder
 from fundus_core.models.runtime import OnnxNetwork
 from fundus_core.tasks import SEGMENTATION_TASKS
 from fundus_core.training import loop
 from fundus_core.training import run as running
+from fundus_core.training.choices import chosen_healthy
 from fundus_core.training.roles import Learner
 from fundus_core.training.segmentation import SegmentationCourse
 from keras_lmbf.presets import Preset
@@ -238,3 +244,55 @@ def test_pickled_weights_are_not_loaded(tmp_path, toy_model):
     np.savez(toy_model(tmp_path) / "weights.npz", w=np.array([{}], object))
     with pytest.raises(UserError, match="damaged"):
         ModelFolder.open(tmp_path).weights()
+
+
+@pytest.fixture
+def healthy(tmp_path):
+    """A folder with one eye, which is green so that its pixels can be told from others."""
+    eye = cv2.circle(np.zeros((160, 160, 3), np.uint8), (80, 80), 76, (0, 200, 0), -1)
+    write_png(tmp_path / "healthy/plain.png", eye)
+    return tmp_path / "healthy"
+
+
+def test_healthy_eyes_give_patches_without_lesions_and_with_grafted_ones(tmp_path, healthy):
+    asked = request(tmp_path, "hard_exudates")
+    colours = replace(asked.recipe.preprocessing, normalisation="unit")
+    recipe = replace(asked.recipe, preprocessing=colours, augmentation=Augmentation(), focus=1)
+    eyes = chosen_healthy(healthy, asked.task, recipe)
+    course = SegmentationCourse(asked.datasets, replace(asked, recipe=recipe).card(), recipe, eyes)
+    inputs, targets = map(np.concatenate, zip(*map(course.batch, range(40)), strict=True))
+    green = inputs[..., 1] > inputs[..., 0] + 0.5
+    from_healthy, labelled = green.any(axis=(1, 2)), targets.any(axis=(1, 2, 3))
+    assert [np.mean(from_healthy & kind) for kind in (labelled, ~labelled)] == pytest.approx([0.15, 0.15], abs=0.05)
+    assert not (green & (targets[..., 0] > 0.5)).any()
+    assert pixel_hash(read_image(healthy / "plain.png")) in course.trained_on
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_a_graft_takes_the_lesions_along_and_leaves_most_of_the_healthy_eye(seed):
+    coverage = np.zeros((128, 128, 2), np.float32)
+    coverage[30:36, 90:96, 1] = 1
+    diseased, sound = np.ones((128, 128, 3), np.float32), np.zeros((128, 128, 3), np.float32)
+    grafted = graft(np.random.default_rng(seed), diseased, coverage, sound)
+    assert grafted[30:36, 90:96] == pytest.approx(1, abs=1e-3) and (grafted < 1e-3).mean() > 0.5
+
+
+def test_healthy_eyes_that_cannot_serve_are_refused(tmp_path, train, healthy):
+    asked = request(tmp_path, "lesions")
+    for task, recipe in (("vessels", "tuned"), ("lesions", "paper")):
+        with pytest.raises(UserError, match="is for a lesion --task"):
+            chosen_healthy(healthy, task, recipe_for(recipe, task, "generated"))
+    (tmp_path / "empty").mkdir()
+    with pytest.raises(UserError, match="No photographs"):
+        chosen_healthy([healthy, tmp_path / "empty"], "lesions", asked.recipe)
+    write_png(healthy / "diseased.png", asked.datasets[0].validation[0].image)
+    with pytest.raises(UserError, match="photographs of the labelled data set"):
+        train(tmp_path / "model", task="lesions", healthy=chosen_healthy(healthy, "lesions", asked.recipe))
+
+
+def test_a_run_validates_no_more_pixels_than_it_trains_on(tmp_path):
+    plain = request(tmp_path, steps=60, export=False)
+    small = replace(plain, recipe=replace(plain.recipe, batch=2, patch=32, validations=6))
+    running.run(small, lambda card: PixelLearner())
+    # Two validation images, at 128 pixels across, are worth 16 such steps.
+    assert pd.read_csv(tmp_path / "history.csv")["step"].tolist() == [16, 32, 48, 60]

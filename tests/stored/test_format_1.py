@@ -1,5 +1,6 @@
 """What release 32f03d7 wrote still opens. Never regenerate the folders beside this file."""
 
+import json
 import lzma
 import shutil
 from pathlib import Path
@@ -11,6 +12,7 @@ import skimage.data
 from fundus_core import analyze
 from fundus_core.datasets.generated import draw_fundus
 from fundus_core.errors import UserError
+from fundus_core.files.hashes import content_hash
 from fundus_core.imaging.preprocessing import prepare
 from fundus_core.models.folder import ModelFolder
 from fundus_core.models.prediction import Predictor
@@ -38,6 +40,13 @@ def test_a_run_resumes_with_the_recipe_that_it_began_with(unfinished, capsys):
     assert card.validation["f1"] > 0.62  # Its one earlier validation was 0.59.
     train(out=unfinished, **FLAGS)
     assert "Nothing was trained" in capsys.readouterr().err
+
+
+def test_a_run_resumes_although_its_starting_model_is_no_longer_shipped(unfinished, capsys):
+    card, gone = unfinished / "unfinished.json", content_hash(STORED / "keras_finished/weights.npz")
+    card.write_text(json.dumps(json.loads(card.read_text()) | {"init": gone}))
+    assert train(out=unfinished, init="vessels", **FLAGS | {"preset": None}).card.init == gone
+    assert "Resuming at step 57" in capsys.readouterr().err
 
 
 def test_a_keras_model_gives_what_it_gave(retina):
