@@ -19,6 +19,14 @@ PIXELS_AT_ONCE = 256 * 256
 SHAPES_KEPT = 6
 
 
+def read_export(path: Path) -> openvino.Model:
+    try:
+        # From bytes, so that a file cannot name other files as its weights.
+        return openvino.Core().read_model(path.read_bytes())
+    except RuntimeError as error:
+        raise UserError(f"{path} is damaged. Copy the model folder again, or export it again.") from error
+
+
 class OnnxNetwork:
     """An ONNX file as a function from array to array, which any number of threads may call.
 
@@ -27,11 +35,7 @@ class OnnxNetwork:
     """
 
     def __init__(self, path: Path, callers: int = 1) -> None:
-        try:
-            # From bytes, so that a file cannot name other files as its weights.
-            model = _with_own_constants(openvino.Core().read_model(path.read_bytes()))
-        except RuntimeError as error:
-            raise UserError(f"{path} is damaged. Copy the model folder again, or export it again.") from error
+        model = _with_own_constants(read_export(path))
         self._compiled = lru_cache(SHAPES_KEPT)(partial(_Compiled, model, callers))
         self._compiling = threading.Lock()
 

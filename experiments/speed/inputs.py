@@ -1,0 +1,77 @@
+"""The benchmark's inputs, and the parts of a feature that have no public function of their own."""
+
+from dataclasses import dataclass
+from itertools import cycle
+from pathlib import Path
+
+import cv2
+import numpy as np
+
+from experiments.runner.runs import FOLDERS
+from experiments.speed.timing import link_in_turn
+from fundus_core.analysis.measurements import measure
+from fundus_core.datasets.registry import load_dataset
+from fundus_core.datasets.samples import DataSet
+from fundus_core.files.images import read_image, read_mask, write_png
+from fundus_core.imaging.fov import Fov
+from fundus_core.models.folder import ModelFolder
+from fundus_core.parallel import map_ahead
+from fundus_core.training.recipes import ClassificationRecipe, SegmentationRecipe
+from fundus_core.training.run import Request, course_for
+
+# Each data set is loaded as it is for this shipped model.
+TRAINED_FOR = dict.fromkeys(("drive", "stare", "chase_db1", "hrf"), "vessels") | {"idrid": "lesions", "odir": "myopia"}
+
+
+@dataclass(frozen=True)
+class Inputs:
+    """Folders of any size, made in `scratch` from the training photographs in `data`."""
+
+    data: Path
+    scratch: Path
+
+    def labelled(self, images: int) -> Path:
+        """A `folder` data set of CHASE_DB1's 999×960 photographs, each shifted. Its classes are made up."""
+        folder = self.scratch / f"labelled-{images}"
+        if not folder.exists():
+            (folder / "images").mkdir(parents=True)
+            samples = _load("chase_db1", self.data / FOLDERS["chase_db1"]).train
+            for i, sample in zip(range(images), cycle(samples)):
+                image, shift = read_image(sample.image), 1 + i // len(samples)
+                cv2.imwrite(str(folder / f"images/{i}.jpg"), np.roll(image, shift, axis=1)[..., ::-1])
+                mask = sample.read_fitted(sample.masks["vessels"], image.shape)
+                write_png(folder / f"labels/{i}.png", np.roll(mask, shift, axis=1))
+            (folder / "labels.csv").write_text("name,label\n" + "".join(f"{i}.jpg,{i % 2}\n" for i in range(images)))
+        return folder
+
+    def photographs(self, images: int) -> Path:
+        return self.labelled(images) / "images"
+
+    def large_photographs(self, images: int) -> Path:
+        samples = _load("idrid", self.data / FOLDERS["idrid"]).train
+        return link_in_turn([Path(str(sample.image)) for sample in samples], self.scratch / f"large-{images}", images)
+
+
+def _load(name: str, data: Path) -> DataSet:
+    structures = ModelFolder.open(TRAINED_FOR[name]).card.structures
+    return load_dataset(name if structures else "folder", data, structures=structures)
+
+
+def training_files(name: str, data: Path) -> list[Path]:
+    dataset, structures = _load(name, data), ModelFolder.open(TRAINED_FOR[name]).card.structures
+    sources = ([s.image, *map(s.masks.get, structures)] for s in (*dataset.train, *dataset.validation))
+    return [source for sample in sources for source in sample if isinstance(source, Path)]
+
+
+def load_for_training(name: str, data: str) -> None:
+    """All that a trainer does with a data set before its first step."""
+    card, dataset = ModelFolder.open(TRAINED_FOR[name]).card, _load(name, Path(data))
+    recipe = card.recipe_as(ClassificationRecipe if card.classifies else SegmentationRecipe)
+    dataset.fingerprint()
+    course_for(
+        Request(package=card.package, task=card.task, datasets=[dataset], preset=None, recipe=recipe, out=Path()), card
+    )
+
+
+def measure_vessels(folder: str) -> None:
+    list(map_ahead(lambda mask: measure("vessels", mask, Fov.whole(mask)), map(read_mask, Path(folder).iterdir())))
