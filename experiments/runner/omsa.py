@@ -8,7 +8,7 @@ from experiments.runner.table import Row
 from paddle_omsa.presets import BASELINES
 
 # The paper's batch, on the smallest input that leaves 4×4 tokens.
-CPU = {"size": 64, "batch": 16, "steps": 400}
+CPU = {"size": 64, "batch": 16, "steps": 200}
 FULL = Run("paddle_omsa", "palm", cpu=CPU)
 TOO_SLOW = ("resnext29",)  # To train at `cpu` scale: a step takes ten times as long as any other's.
 OURS = "OMSA-FENet"
