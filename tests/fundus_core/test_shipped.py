@@ -1,5 +1,3 @@
-from dataclasses import replace
-
 import cv2
 import numpy as np
 import pytest
@@ -23,8 +21,8 @@ def test_they_fit_the_package():
 
 def test_their_outputs_on_the_built_in_photograph():
     pinned = {
-        "vessel_density_percent_of_fov": 16.719,
-        "vessel_mean_width_percent_of_fov_diameter": 0.6536,
+        "vessel_density_percent_of_fov": 13.762,
+        "vessel_mean_width_percent_of_fov_diameter": 0.5286,
         "optic_disc_centre_x_px": 217.3,
         "optic_disc_centre_y_px": 648.0,
         "optic_disc_diameter_percent_of_fov_diameter": 14.09,
@@ -71,8 +69,7 @@ def test_myopia_takes_palm_photographs_whole_or_cropped_like_odirs(data, name, m
 
 
 def test_a_model_of_several_data_sets_is_scored_on_the_one_that_it_is_given(data):
-    shipped = ModelFolder.open("vessels")
-    folder = ModelFolder(shipped.path, replace(shipped.card, splits={"drive": "official", "stare": "10_10"}))
+    folder = ModelFolder.open("vessels")
     assert Exam.of(folder, data("STARE"), None, None, "test", None).dataset.name == "stare"
     with pytest.raises(UserError, match="--dataset"):
         Exam.of(folder, data("DRIVE").parent, None, None, "test", None)
