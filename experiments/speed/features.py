@@ -41,7 +41,7 @@ class Feature:
 
 def features(inputs: Inputs) -> Iterator[Feature]:
     for name, module in {"fundus": "fundus_core", "Keras": "keras_lmbf.train", "Paddle": "paddle_omsa.train"}.items():
-        yield Feature(f"start-up: {name}", partial(_start, module), set_up="")
+        yield Feature(f"start-up: {name}", partial(_start, module), set_up="pass")
     for name in TRAINED_FOR:
         if (inputs.data / FOLDERS[name]).is_dir():
             yield Feature(f"load {FOLDERS[name]}", partial(_load, inputs, name), set_up=_HELPERS)
