@@ -6,7 +6,6 @@ from typing import Any
 import numpy as np
 
 from fundus_core.datasets.samples import DataSet
-from fundus_core.evaluation import plots
 from fundus_core.evaluation.report import Evaluation, estimate_rows, table
 from fundus_core.metrics.classification import ClassificationScores
 
@@ -45,6 +44,8 @@ def score_classification(
     )
     evaluation = Evaluation({"protocol": protocol, "source": source} | report, text)
     if out:
+        from fundus_core.evaluation import plots  # Matplotlib takes longer to load than a few images to score.
+
         evaluation.write(out)
         positives = classes[1:] if len(classes) == 2 else classes
         plots.curves(out, title, {f"class {c}": h for c, h in zip(positives, scores.histograms(), strict=True)}, {})

@@ -11,7 +11,6 @@ from fundus_core.datasets.pairing import pair_masks
 from fundus_core.datasets.registry import load_dataset
 from fundus_core.datasets.samples import DataSet, Sample
 from fundus_core.errors import UnreadableFile, UserError, check_choice
-from fundus_core.evaluation.classification import score_classification
 from fundus_core.evaluation.report import Evaluation
 from fundus_core.evaluation.segmentation import score_segmentation
 from fundus_core.files.discovery import data_files, is_image
@@ -42,6 +41,8 @@ def score(
         raise UserError(f"{path} does not exist. Give a folder of masks, or a table of risks.")
     source = {"predictions": path.resolve().name}
     if path.is_file():
+        from fundus_core.evaluation.classification import score_classification
+
         loaded = load_dataset(dataset, data, split)
         return score_classification(loaded, part, _risks(path, loaded, part), threshold, source, out)
 

@@ -9,7 +9,6 @@ import numpy as np
 
 from fundus_core.console import progress_bar
 from fundus_core.datasets.samples import DataSet, Sample
-from fundus_core.evaluation import plots
 from fundus_core.evaluation.report import Evaluation, estimate_rows, table
 from fundus_core.files.images import read_image, write_png
 from fundus_core.imaging.fov import Fov, detect_fov
@@ -95,6 +94,8 @@ def score_segmentation(
         {"protocol": protocol, "source": source, "structures": structures}, _text(protocol, structures)
     )
     if out:
+        from fundus_core.evaluation import plots  # Matplotlib takes longer to load than a few images to score.
+
         evaluation.write(out)
         lines = {name: scores[name, "model"].histograms[0] for name in thresholds if scores[name, "model"].ranked}
         dots = {
