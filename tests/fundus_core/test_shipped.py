@@ -15,7 +15,7 @@ from keras_lmbf.learner import KerasNetwork, load_model
 
 
 def test_they_fit_the_package():
-    assert shipped_models() == ["disc", "myopia", "vessels"]
+    assert shipped_models() == ["disc", "lesions", "myopia", "vessels"]
     assert sum(path.stat().st_size for path in SHIPPED.glob("*/*")) < 25e6
 
 
@@ -23,6 +23,10 @@ def test_their_outputs_on_the_built_in_photograph():
     pinned = {
         "vessel_density_percent_of_fov": 13.762,
         "vessel_mean_width_percent_of_fov_diameter": 0.5286,
+        "microaneurysms_count": 9,
+        "haemorrhages_area_percent_of_fov": 0.0041,
+        "hard_exudates_area_percent_of_fov": 0.0174,
+        "soft_exudates_count": 0,
         "optic_disc_centre_x_px": 217.3,
         "optic_disc_centre_y_px": 648.0,
         "optic_disc_diameter_percent_of_fov_diameter": 14.09,
