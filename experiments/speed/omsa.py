@@ -1,5 +1,6 @@
 """`python -m experiments.speed.omsa MODEL --data ODIR`: OMSA-FENet's speed against Paddle's defaults."""
 
+import warnings
 from dataclasses import replace
 from pathlib import Path
 
@@ -18,6 +19,8 @@ from paddle_omsa.recipes import recipe_for
 from paddle_omsa.tuning import start_paddle
 
 IMAGES = 16
+
+warnings.filterwarnings("ignore", module=r"paddle\.")  # The runs with its defaults skip `start_paddle`.
 
 
 def training(model: str, data: Path, ours: bool, steps: int) -> dict[str, float]:
