@@ -1,4 +1,4 @@
-"""Several runs at once, each on cores of its own. On two cores, that is half as fast again as one run on both."""
+"""Several runs at once, each on cores of its own. Small networks, above all in Paddle, use a second core poorly."""
 
 import os
 import subprocess
