@@ -10,7 +10,7 @@ from experiments.runner.table import Row, Table
 TABLE = Table(
     "omsa_table10",
     "Table 10: trainable parameters, training time and inference time in Paddle of OMSA-FENet's ablations.",
-    [*ablation_rows([omsa_cost]), Row(OURS, FULL, [omsa_cost])],
+    [*ablation_rows(FULL, [omsa_cost]), Row(OURS, FULL, [omsa_cost])],
     COSTS,
     figures={"omsa_cost_10": partial(bars, cells=("parameters", "step_seconds", "inference_ms"))},
     needs_data=False,

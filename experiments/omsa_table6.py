@@ -6,11 +6,11 @@ from functools import partial
 
 from experiments.runner.figures import bars
 from experiments.runner.findings import beats, noise
-from experiments.runner.omsa import COLUMNS, CPU, FULL, OURS, SCORES, baseline_rows
+from experiments.runner.omsa import COLUMNS, FULL, OURS, SCORES, baseline_rows
 from experiments.runner.table import Row, Rows, Table
 
-# At CIFAR-10's own size, as many pixels a step hold four times the images.
-RUNS = {"myopia": FULL, "CIFAR-10": replace(FULL, dataset="cifar10", cpu={**CPU, "size": 32, "batch": 64})}
+# About one epoch, at CIFAR-10's own size.
+RUNS = {"myopia": FULL, "CIFAR-10": replace(FULL, dataset="cifar10", cpu={"size": 32, "batch": 64, "steps": 750})}
 
 
 def findings(rows: Rows, quoted: Rows) -> Iterator[str]:

@@ -32,5 +32,5 @@ def baseline_rows(run: Run, measures: Sequence[Measure] = (scores,), prefix: str
     ]
 
 
-def ablation_rows(measures: Sequence[Measure] = (scores,)) -> list[Row]:
-    return [Row(label, FULL.varied(ablation=name), measures) for name, label in ABLATIONS.items()]
+def ablation_rows(run: Run, measures: Sequence[Measure] = (scores,)) -> list[Row]:
+    return [Row(label, run.varied(ablation=name), measures) for name, label in ABLATIONS.items()]
