@@ -4,8 +4,9 @@ from collections.abc import Iterator
 from dataclasses import replace
 from functools import partial
 
-from experiments.runner.figures import bars, curves, pictures
+from experiments.runner.figures import bars, curves, tsne
 from experiments.runner.findings import beats, noise, verdict
+from experiments.runner.measures import scores, tsne_places
 from experiments.runner.omsa import ABLATIONS, COLUMNS, CPU, FULL, OURS, SCORES, ablation_rows
 from experiments.runner.table import Row, Rows, Table
 
@@ -32,7 +33,7 @@ def findings(rows: Rows, quoted: Rows) -> Iterator[str]:
 TABLE = Table(
     "omsa_table8",
     "Tables 7 and 8: the ablation of the two branches and of attention, on the test images.",
-    [*ablation_rows(LONGER), *Row(OURS, LONGER).with_other_seeds()],
+    [*ablation_rows(LONGER), *Row(OURS, LONGER, [scores, tsne_places]).with_other_seeds()],
     COLUMNS,
     findings,
     {
@@ -40,7 +41,7 @@ TABLE = Table(
             curves, panels={name: (f"validation_{name}", [BOTH, OURS]) for name in ("loss", "accuracy", "auc")}
         ),
         "omsa_figure5": partial(bars, cells=SCORES),
-        "omsa_figure6": lambda rows: pictures({OURS: rows[OURS]}, "tsne.png"),
+        "omsa_figure6": partial(tsne, label=OURS),
     },
 )
 

@@ -40,31 +40,36 @@ def bars(rows: Rows, cells: Sequence[str]) -> "Figure":
     return figure
 
 
-def pictures(rows: Rows, pattern: str) -> "Figure | None":
-    """For each row whose model is at hand, the first file of its evaluation that matches."""
+def tsne(rows: Rows, label: str) -> "Figure | None":
+    from fundus_core.evaluation.plots import draw_tsne
+
+    if not (places := rows[label]["tsne"]):
+        return None
+    figure, (axes,) = _panels(1, 4.6, 4.6)
+    draw_tsne(axes, places)
+    axes.set_title(f"{label}'s features of {len(places['x'])} test images", fontsize="small")
+    return figure
+
+
+def overlays(rows: Rows) -> "Figure | None":
+    """The first test image of each row whose model is at hand."""
     from fundus_core.files.images import read_image
 
     found = {
         label: paths[0]
         for label, row in rows.items()
         if "model" in row and "repeats" not in row
-        if (paths := sorted(row["model"].glob(f"evaluation/*-test/{pattern}")))
+        if (paths := sorted(row["model"].glob("evaluation/*-test/overlays/*/*.png")))
     }
     if not found:
         return None
-    figure, grid = _panels(len(found), *((6, 5.8) if len(found) == 1 else (4, 3.9)))
+    figure, grid = _panels(len(found), 4, 3.9)
+    figure.suptitle("The first test image. Green: found. Magenta: false. Blue: missed.", fontsize="small")
     for axes in grid:
         axes.set_axis_off()
     for axes, (label, path) in zip(grid, found.items(), strict=False):
         axes.imshow(read_image(path))
         axes.set_title(label, fontsize="small")
-    return figure
-
-
-def overlays(rows: Rows) -> "Figure | None":
-    figure = pictures(rows, "overlays/*/*.png")
-    if figure:
-        figure.suptitle("The first test image. Green: found. Magenta: false. Blue: missed.", fontsize="small")
     return figure
 
 

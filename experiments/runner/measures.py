@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Any
 
 from experiments.provenance import RESULTS
 from experiments.runner.runs import Run
+from fundus_core.files.atomic import write_json
 
 if TYPE_CHECKING:
     from fundus_core.models.folder import ModelFolder
@@ -76,6 +77,17 @@ def scores(bench: Bench, run: Run) -> Cells:
         {"second_observer": result["second_observer"]["fov"]["pooled"]["f1"]} if "second_observer" in result else {}
     )
     return cells | result["model"]["fov"]["pooled"] | shares | observer
+
+
+def tsne_places(bench: Bench, run: Run) -> Cells:
+    """Where t-SNE puts the test images. It follows `scores`, and adds to its record, which outlives the model."""
+    import pandas as pd
+
+    record = json.loads(bench.record(run).read_text())
+    for file in bench.model(run).glob("evaluation/*-test/tsne.csv"):
+        record["tsne"] = pd.read_csv(file, converters={"class": str}).drop(columns="file").round(2).to_dict("list")
+        write_json(bench.record(run), record)
+    return {"tsne": record.get("tsne")}
 
 
 def lmbf_size(bench: Bench, run: Run) -> Cells:

@@ -80,8 +80,7 @@ def _explain(
     if len(samples) >= 5:
         shown = order[:TSNE_IMAGES]
         embeddings = Predictor(card, explainer.embeddings).classify_prepared(pixels[shown])
-        title = f"{len(shown)} {exam.part} images of {exam.dataset.name}"
-        plots.tsne(exam.out / "tsne.png", title, embeddings, labels[shown], card.classes)
+        _write_tsne(exam, [samples[i].name for i in shown], [card.classes[i] for i in labels[shown]], embeddings)
     # Take turns between the classes, so that a rare one is shown too.
     turn = np.empty(len(order), int)
     for label in np.unique(labels):
@@ -98,6 +97,16 @@ def _explain(
         for i in shown
     ]
     plots.heat_maps(exam.out / "grad_cam.png", pictures, maps, captions)
+
+
+def _write_tsne(exam: Exam, files: Sequence[str], classes: Sequence[str], embeddings: np.ndarray) -> None:
+    from sklearn.manifold import TSNE
+
+    x, y = TSNE(perplexity=min(30, (len(files) - 1) / 3), init="random", random_state=0).fit_transform(embeddings).T
+    title = f"{len(files)} {exam.part} images of {exam.dataset.name}"
+    plots.tsne(exam.out / "tsne.png", title, {"class": classes, "x": x, "y": y})
+    texts = {"file": [as_text(name) for name in files], "class": [as_text(name) for name in classes]}
+    _write_csv(exam.out / "tsne.csv", texts | {"x": x, "y": y})
 
 
 def _in_model_classes(dataset: DataSet, part: str, classes: tuple[str, ...]) -> DataSet:

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
@@ -48,16 +49,19 @@ def confusion_matrix(path: Path, title: str, matrix: np.ndarray, classes: Sequen
     _save(axes, path)
 
 
-def tsne(path: Path, title: str, embeddings: np.ndarray, labels: np.ndarray, classes: Sequence[str]) -> None:
-    from sklearn.manifold import TSNE
-
-    places = TSNE(perplexity=min(30, (len(labels) - 1) / 3), init="random", random_state=0).fit_transform(embeddings)
+def tsne(path: Path, title: str, places: Mapping[str, Any]) -> None:
     axes = _axes(title)
-    for label in np.unique(labels):
-        axes.scatter(places[labels == label, 0], places[labels == label, 1], s=12, label=_plain(classes[label]))
-    axes.set(xlabel="t-SNE 1", ylabel="t-SNE 2")
-    axes.legend(title="true class", fontsize="small")
+    draw_tsne(axes, places)
     _save(axes, path)
+
+
+def draw_tsne(axes: Axes, places: Mapping[str, Any]) -> None:
+    """`places` has the columns `class`, `x` and `y`."""
+    classes, x, y = (np.asarray(places[column]) for column in ("class", "x", "y"))
+    names = np.unique(classes)
+    dots = [axes.scatter(x[classes == name], y[classes == name], s=12) for name in names]
+    axes.set(xlabel="t-SNE 1", ylabel="t-SNE 2")
+    axes.legend(dots, [_plain(name) for name in names], title="true class", fontsize="small")
 
 
 def heat_maps(path: Path, pictures: Sequence[np.ndarray], maps: Sequence[np.ndarray], captions: Sequence[str]) -> None:

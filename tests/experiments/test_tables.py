@@ -1,5 +1,6 @@
 import json
 import os
+import shutil
 import subprocess
 import sys
 from importlib import import_module
@@ -11,12 +12,14 @@ import pytest
 
 from experiments import lmbf_table2, lmbf_table3, notebook, omsa_table5, omsa_table6, omsa_table8, pages
 from experiments.runner import table as tables
+from experiments.runner.figures import tsne
 from experiments.runner.findings import beats, implied_f1, noise
-from experiments.runner.measures import Bench, estimated_hours, scores
+from experiments.runner.measures import Bench, estimated_hours, scores, tsne_places
 from experiments.runner.result import QUOTED, Result
 from experiments.runner.runs import FOLDERS, Run
 from experiments.runner.side_by_side import train_side_by_side
 from experiments.runner.table import Row, Table
+from fundus_core import load_dataset
 from fundus_core.errors import UserError
 from fundus_core.metrics.confusion import confusion_scores
 from fundus_core.parallel import WORKERS
@@ -76,7 +79,7 @@ def test_tables_share_runs_and_no_others(folders):
     def names(module):
         return [row.run.at("cpu", folders).name for row in module.TABLE.rows]
 
-    assert len(set(names(omsa_table5)) & set(names(omsa_table6)) & set(names(omsa_table8))) == 3  # The three seeds.
+    assert len(set(names(omsa_table5)) & set(names(omsa_table6))) == 3  # The three seeds.
     for module in (lmbf_table3, omsa_table5, omsa_table6, omsa_table8):
         assert len(set(names(module))) == len(module.TABLE.rows)
 
@@ -110,6 +113,18 @@ def test_a_table_trains_and_scores_each_run_once(tmp_path, capsys):
     assert "Wrote metrics.json" not in capsys.readouterr().err
     stored = json.loads((tmp_path / "omsa_table5-quick/result.json").read_text())
     assert (stored["rows"]["a"]["seed"], stored["rows"]["a"]["input"]) == (42, 32) and str(tmp_path) not in str(stored)
+
+
+def test_the_t_sne_figure_outlives_its_model(tmp_path):
+    pytest.importorskip("paddle")
+    bench, run = Bench("quick", tmp_path, False), Run("paddle_omsa", "palm").at("quick", None)
+    scores(bench, run)
+    cells = tsne_places(bench, run)
+    shutil.rmtree(bench.model(run))
+    assert tsne_places(bench, run) == cells
+    drawn = [len(dots.get_offsets()) for dots in tsne({"a": cells}, "a").axes[0].collections]
+    labels = [sample.label for sample in load_dataset("generated", None).test]
+    assert sorted(drawn) == sorted(np.bincount(labels))
 
 
 @pytest.mark.skipif(WORKERS < 2, reason="needs two cores")

@@ -47,7 +47,10 @@ def test_evaluate_score_and_analyze_agree(trained, tmp_path, save, fundus):
     evaluation = evaluate(trained[0], out=tmp_path)
     assert evaluation.metrics["scores"]["auc"]["value"] > 0.95
     assert {"confusion_matrix.png", "roc.png", "tsne.png", "grad_cam.png"} < {path.name for path in tmp_path.iterdir()}
-    for sample in load_dataset("generated", None).test:
+    dataset = load_dataset("generated", None)
+    places = pd.read_csv(tmp_path / "tsne.csv", index_col="file")
+    assert places["class"].to_dict() == {sample.name: dataset.classes[sample.label] for sample in dataset.test}
+    for sample in dataset.test:
         save(tmp_path / "in" / sample.name, sample.image)
     assert fundus("analyze", tmp_path / "in", "--out", tmp_path / "out", "--model", trained[0])[0] == 0
     risks = pd.read_csv(tmp_path / "predictions.csv")["risk"]
