@@ -42,7 +42,7 @@ _ALL = (
     # The paper does not define its two smaller BiO-Nets: these are narrowed to about their sizes.
     Preset("bio_net", "bio_net", widths=(32, 512)),
     Preset("bio_net_1400k", "bio_net", widths=(10, 156)),
-    Preset("bio_net_92k", "bio_net", widths=(2, 40)),
+    Preset("bio_net_92k", "bio_net", widths=(8, 38)),  # With an even narrowing, to two channels, it hardly learns.
     Preset("m2u_net", "m2u_net", stem=32),
     Preset("attention_unet", "attention_unet", stem=64),
     Preset("unet_plus_plus", "unet_plus_plus", stem=32),

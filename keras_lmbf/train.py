@@ -57,13 +57,13 @@ def train(
         chosen_preset,
         overridden,
     )
-    from fundus_core.training.earlier import as_begun, starting_model
+    from fundus_core.training.earlier import as_begun, presets_as_begun, starting_model
     from fundus_core.training.run import Request, run
 
     start = starting_model(init, "keras_lmbf", out)
     task = task or (start.card.task if start else "vessels")
     check_choice("task", task, SEGMENTATION_TASKS)
-    shape = chosen_preset(PRESETS, preset, start)
+    shape = chosen_preset(presets_as_begun(PRESETS, "keras_lmbf", out), preset, start)
     datasets = chosen_datasets(dataset, data, split, SEGMENTATION_TASKS[task])
 
     plan = as_begun(recipe_for(recipe, task, datasets[0].name, shape.stride), "keras_lmbf", out)

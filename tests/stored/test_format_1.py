@@ -3,6 +3,7 @@
 import json
 import lzma
 import shutil
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -17,6 +18,7 @@ from fundus_core.imaging.preprocessing import prepare
 from fundus_core.models.folder import ModelFolder
 from fundus_core.models.prediction import Predictor
 from keras_lmbf.learner import KerasNetwork, load_model
+from keras_lmbf.presets import PRESETS
 from keras_lmbf.train import train
 
 STORED = Path(__file__).parent
@@ -40,6 +42,14 @@ def test_a_run_resumes_with_the_recipe_that_it_began_with(unfinished, capsys):
     assert card.validation["f1"] > 0.62  # Its one earlier validation was 0.59.
     train(out=unfinished, **FLAGS)
     assert "Nothing was trained" in capsys.readouterr().err
+
+
+def test_a_run_resumes_with_the_shape_that_it_began_with(unfinished, capsys, monkeypatch):
+    monkeypatch.setitem(PRESETS, "fast", replace(PRESETS["fast"], widths=(12, 24)))
+    with pytest.raises(UserError, match=r"different run \(other preset\)"):
+        train(out=unfinished, **FLAGS | {"preset": "paper"})
+    assert list(train(out=unfinished, **FLAGS).card.preset["widths"]) == [8, 16]
+    assert "Resuming at step 57" in capsys.readouterr().err
 
 
 def test_a_run_resumes_although_its_starting_model_is_no_longer_shipped(unfinished, capsys):
