@@ -11,7 +11,7 @@ if TYPE_CHECKING:
     from fundus_core.evaluation.predictions import score
     from fundus_core.files.images import read_image, read_mask
 
-__version__ = "0.3.0"
+__version__ = "0.3.1"
 __all__ = ["analyze", "analyze_files", "download", "load_dataset", "read_image", "read_mask", "score"]
 
 _HOMES = {

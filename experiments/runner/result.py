@@ -73,7 +73,7 @@ class Result:
         )
         notes = ["`{command}` on {hardware}.".format(**self.content) + (f" Data: {', '.join(data)}." if data else "")]
         if "ODIR" in data:
-            notes.append("ODIR stands in for PALM, on which the quoted figures were measured.")
+            notes.append("ODIR stands in for PALM, on which the paper measured myopia.")
         if self.content["scale"] == "quick":
             return [*notes, "The `quick` scale only shows that the code runs. Its figures mean nothing."]
         return [*notes, *(self.table.findings(self.rows, QUOTED[self.table.name]) if self.table.findings else ())]
