@@ -48,7 +48,7 @@ def test_evaluate_score_and_analyze_agree(trained, tmp_path, save, fundus):
     assert evaluation.metrics["scores"]["auc"]["value"] > 0.95
     assert {"confusion_matrix.png", "roc.png", "tsne.png", "grad_cam.png"} < {path.name for path in tmp_path.iterdir()}
     dataset = load_dataset("generated", None)
-    places = pd.read_csv(tmp_path / "tsne.csv", index_col="file")
+    places = pd.read_csv(tmp_path / "tsne.csv", index_col="file", dtype=str)
     assert places["class"].to_dict() == {sample.name: dataset.classes[sample.label] for sample in dataset.test}
     for sample in dataset.test:
         save(tmp_path / "in" / sample.name, sample.image)
