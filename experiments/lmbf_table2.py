@@ -8,11 +8,9 @@ from fundus_core.tasks import LESIONS
 
 def patches(bench: Bench, run: Run) -> Cells:
     """Counted over the paper's training images, which include those that our trainer holds out for validation."""
-    import numpy as np
-
     from fundus_core import load_dataset, read_mask
     from fundus_core.files.images import Source, shape_of
-    from fundus_core.imaging.patches import patch_grid, resize_labels, with_foreground
+    from fundus_core.imaging.patches import grid_centres, resize_labels
     from fundus_core.parallel import map_ahead
     from keras_lmbf.recipes import recipe_for
 
@@ -29,12 +27,12 @@ def patches(bench: Bench, run: Run) -> Cells:
     if recipe.sampling == "whole":
         return cells
 
-    def kept(mask: Source) -> np.ndarray:
-        grid = patch_grid(resize_labels(read_mask(mask), size), recipe.patch)
-        return with_foreground(grid) if recipe.sampling == "selected_grid" else np.ones(len(grid), bool)
+    def counts(mask: Source) -> list[int]:
+        labels = resize_labels(read_mask(mask), size)
+        return [len(grid_centres(labels, recipe.patch, select)) for select in (False, recipe.sampling != "grid")]
 
-    chosen = np.concatenate(list(map_ahead(kept, masks)))
-    return cells | {"patch": recipe.patch, "patches": len(chosen), "selected": int(chosen.sum())}
+    every, selected = map(sum, zip(*map_ahead(counts, masks), strict=True))
+    return cells | {"patch": recipe.patch, "patches": every, "selected": selected}
 
 
 TABLE = Table(

@@ -68,6 +68,7 @@ def prepare(
     pixels = resize(image[frame.box.slices], frame.size, cv2.INTER_CUBIC)
     if settings.normalisation in ("standard", "local"):
         return _standardise(pixels, frame.inside, settings.normalisation == "local"), frame
+    pixels = cv2.copyTo(pixels, frame.inside.view(np.uint8))  # Captions and the surround reach no network.
     low, high = (int(pixels.min()), int(pixels.max())) if settings.normalisation == "min_max" else (0, 255)
     table = ((np.arange(256, dtype=np.float32) - low) / max(high - low, 1)).clip(0, 1) ** settings.gamma
     return cv2.LUT(pixels, table), frame

@@ -12,7 +12,7 @@ from fundus_core.files.hashes import pixel_hash
 from fundus_core.files.images import read_image
 from fundus_core.imaging.augmentation import RandomView, jitter
 from fundus_core.imaging.grafting import graft
-from fundus_core.imaging.patches import patch_grid, resize_labels, with_foreground
+from fundus_core.imaging.patches import grid_centres, resize_labels
 from fundus_core.imaging.preprocessing import Frame, prepare
 from fundus_core.imaging.tiling import Network
 from fundus_core.metrics.ranking import best_threshold, counts_by_threshold, level_of, ranking_scores
@@ -32,7 +32,7 @@ _PLACES = 4096
 
 @dataclass(frozen=True)
 class _Picture:
-    """Something to cut patches from: a whole prepared image, or one patch of the paper's grid.
+    """A prepared image to cut patches from. Each patch of the paper's grid is one with a single centre.
 
     Attributes:
         pixels: (h, w, 3), as `_compact` leaves them.
@@ -107,13 +107,10 @@ class SegmentationCourse:
         fingerprint, pixels, frame, truths = self._read(sample)
         sampling, patch = self._recipe.sampling, self._recipe.patch
         if sampling in ("grid", "selected_grid"):
-            labels = np.dstack([resize_labels(truth, frame.size) for truth in truths])
-            patches, coverages = patch_grid(pixels, patch), patch_grid(labels.view(np.uint8) * np.uint8(255), patch)
-            if sampling == "selected_grid":
-                kept = with_foreground(coverages)
-                patches, coverages = patches[kept], coverages[kept]
-            middle = np.full((1, 2), (patch - 1) / 2)
-            return fingerprint, [_Picture(*pair, middle) for pair in zip(patches, coverages, strict=True)]
+            labels = np.dstack([resize_labels(truth, frame.size) for truth in truths]).view(np.uint8) * np.uint8(255)
+            # Patches are cut after the rotation, so that their corners show retina.
+            centres = grid_centres(labels, patch, with_foreground=sampling == "selected_grid")
+            return fingerprint, [_Picture(pixels, labels, centre[None]) for centre in centres]
         layers = [frame.coverage(truth) for truth in truths]
         whole = sampling == "whole" or patch >= max(frame.size)
         centres = (np.array([frame.size]) - 1) / 2 if whole else _places(frame.inside)

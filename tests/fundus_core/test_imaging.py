@@ -5,7 +5,7 @@ import pytest
 from fundus_core import load_dataset, read_image, read_mask
 from fundus_core.imaging.augmentation import RandomView, jitter
 from fundus_core.imaging.fov import detect_fov
-from fundus_core.imaging.patches import patch_grid
+from fundus_core.imaging.patches import grid_centres
 from fundus_core.imaging.preprocessing import prepare
 from fundus_core.imaging.settings import Augmentation, Preprocessing
 from fundus_core.imaging.tiling import predict_tiled
@@ -104,9 +104,10 @@ def test_standardising_ignores_the_exposure(retina, normalisation):
 
 
 def test_the_grid_is_row_by_row():
-    array = np.arange(4 * 7).reshape(4, 7, 1)
-    assert np.array_equal(patch_grid(array, 2)[4], array[2:4, 2:4])
-    assert len(patch_grid(array, 2)) == 6
+    labels = np.zeros((4, 7), bool)
+    labels[3, 2] = labels[0, 6] = True
+    assert grid_centres(labels, 2).tolist() == [[x, y] for y in (0.5, 2.5) for x in (0.5, 2.5, 4.5)]
+    assert grid_centres(labels, 2, with_foreground=True).tolist() == [[2.5, 2.5]]
 
 
 def test_no_augmentation_is_a_plain_crop(retina):

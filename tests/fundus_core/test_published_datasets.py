@@ -10,7 +10,7 @@ import pytest
 
 from fundus_core import load_dataset, read_image, read_mask
 from fundus_core.errors import UserError
-from fundus_core.imaging.patches import patch_grid, resize_labels, with_foreground
+from fundus_core.imaging.patches import grid_centres, resize_labels
 from fundus_core.tasks import LESIONS
 from keras_lmbf.recipes import recipe_for
 
@@ -38,7 +38,7 @@ def test_vessel_splits_and_table_2(data, name, folder, training, test, first_tes
     patients = [{sample.patient for sample in part} for part in parts(dataset)]
     assert all(patients) and len(set.union(*patients)) == sum(map(len, patients))
     recipe = recipe_for("paper", "vessels", name)
-    assert training * len(patch_grid(np.zeros(recipe.preprocessing.size[::-1], bool), recipe.patch)) == patches
+    assert training * len(grid_centres(np.zeros(recipe.preprocessing.size[::-1], bool), recipe.patch)) == patches
 
 
 @pytest.mark.parametrize(("split", "training"), [("23_22", 23), ("15_30", 15)])
@@ -54,7 +54,7 @@ def test_hrf_splits(tmp_path, save, split, training):
     assert (len(dataset.train) + len(dataset.validation), len(dataset.test)) == (training, 45 - training)
     assert all(sample.fov and sample.masks["vessels"].parent.name == "manual1" for sample in dataset.test)
     recipe = recipe_for("paper", "vessels", "hrf")
-    assert 23 * len(patch_grid(np.zeros(recipe.preprocessing.size[::-1], bool), recipe.patch)) == 11_178
+    assert 23 * len(grid_centres(np.zeros(recipe.preprocessing.size[::-1], bool), recipe.patch)) == 11_178
 
 
 @pytest.mark.parametrize(
@@ -75,8 +75,8 @@ def test_idrid_known_answers(data, structure, pixels, patches):
     if patches:
         recipe = recipe_for("paper", structure, "idrid")
         masks = [mask for sample in (*dataset.train, *dataset.validation) if (mask := sample.masks[structure])]
-        grids = (patch_grid(resize_labels(read_mask(mask), recipe.preprocessing.size), recipe.patch) for mask in masks)
-        assert sum(with_foreground(grid).sum() for grid in grids) == patches
+        labels = (resize_labels(read_mask(mask), recipe.preprocessing.size) for mask in masks)
+        assert sum(len(grid_centres(mask, recipe.patch, with_foreground=True)) for mask in labels) == patches
 
 
 def test_idrid_without_its_test_masks_is_unlabelled_not_healthy(tmp_path, save):

@@ -9,6 +9,7 @@ import pandas as pd
 import pytest
 
 from fundus_core import load_dataset
+from fundus_core.datasets.samples import Sample
 from fundus_core.errors import RunFailed, UserError
 from fundus_core.files.hashes import pixel_hash
 from fundus_core.files.images import read_image, write_png
@@ -197,6 +198,17 @@ def test_batches_keep_labels_on_their_pixels(tmp_path, task, recipe):
     others = green[~labelled & (np.abs(green) > 0.1)]  # Without the surround.
     contrast = (green[labelled].mean() - others.mean()) / others.std()
     assert contrast < -0.5 if task == "vessels" else contrast > 1
+
+
+def test_the_papers_rotated_patches_have_no_black_corners(tmp_path):
+    asked = request(tmp_path, recipe="paper")
+    grey, dot = np.full((384, 384, 3), 128, np.uint8), np.zeros((384, 384), bool)
+    dot[190:194, 190:194] = True
+    dataset = replace(asked.datasets[0], train=[Sample("grey", grey, "1", {"vessels": dot})])
+    scale = replace(asked.recipe.preprocessing, size=(384, 384))
+    asked = replace(asked, recipe=replace(asked.recipe, preprocessing=scale, sampling="selected_grid"))
+    inputs, _ = SegmentationCourse([dataset], asked.card(), asked.recipe).batch(0)
+    assert inputs.min() > 0.4
 
 
 def test_a_small_data_set_is_drawn_as_often_as_a_large_one(tmp_path):
