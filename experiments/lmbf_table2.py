@@ -9,7 +9,7 @@ from fundus_core.tasks import LESIONS
 def patches(bench: Bench, run: Run) -> Cells:
     """Counted over the paper's training images, which include those that our trainer holds out for validation."""
     from fundus_core import load_dataset, read_mask
-    from fundus_core.files.images import Source, shape_of
+    from fundus_core.files.decoding import Source, shape_of
     from fundus_core.imaging.patches import grid_centres, resize_labels
     from fundus_core.parallel import map_ahead
     from keras_lmbf.recipes import recipe_for
@@ -24,6 +24,8 @@ def patches(bench: Bench, run: Run) -> Cells:
         "original": "{1}×{0}".format(*shape_of(samples[0].image)),
         "resized": "{}×{}".format(*size),
     }
+    if dataset.shortfall:
+        cells["incomplete"] = dataset.shortfall
     if recipe.sampling == "whole":
         return cells
 

@@ -9,9 +9,10 @@ if TYPE_CHECKING:
     from fundus_core.datasets.download import download
     from fundus_core.datasets.registry import load_dataset
     from fundus_core.evaluation.predictions import score
-    from fundus_core.files.images import read_image, read_mask
+    from fundus_core.files.images import read_image
+    from fundus_core.files.masks import read_mask
 
-__version__ = "0.3.1"
+__version__ = "0.4.0"
 __all__ = ["analyze", "analyze_files", "download", "load_dataset", "read_image", "read_mask", "score"]
 
 _HOMES = {
@@ -20,7 +21,7 @@ _HOMES = {
     "download": "datasets.download",
     "load_dataset": "datasets.registry",
     "read_image": "files.images",
-    "read_mask": "files.images",
+    "read_mask": "files.masks",
     "score": "evaluation.predictions",
 }
 

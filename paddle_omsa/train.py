@@ -1,5 +1,6 @@
 """`python -m paddle_omsa.train`, and the same from Python."""
 
+import os
 from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -106,6 +107,7 @@ def train(
         seed=seed,
         init=start,
         export=export,
+        leads=not int(os.environ.get("PADDLE_TRAINER_ID", 0)),
     )
     return run(request, make_learner)
 

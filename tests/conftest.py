@@ -2,6 +2,7 @@ import os
 import signal
 import subprocess
 import sys
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -16,6 +17,7 @@ from fundus_core.cli.fundus import app
 from fundus_core.imaging.preprocessing import resize
 from fundus_core.imaging.settings import Preprocessing
 from fundus_core.models.card import Card
+from fundus_core.models.folder import ModelFolder, write_arrays
 
 ROOT = Path(__file__).parent.parent
 
@@ -100,7 +102,7 @@ def toy_model():
             [helper.make_tensor_value_info("p", TensorProto.FLOAT, None)],
             [numpy_helper.from_array(kernel, "kernel"), numpy_helper.from_array(offsets, "offsets")],
         )
-        Card(
+        card = Card(
             package="paddle_omsa" if classifies else "keras_lmbf",
             task=task,
             classes=tuple(classes),
@@ -115,8 +117,28 @@ def toy_model():
             init=None,
             seed=0,
             budget={"steps": 1},
-        ).write(path / "card.json")
+        )
+        write_arrays(path / "weights.npz", {"kernel": kernel, "offsets": offsets})
         onnx.save(helper.make_model(graph, opset_imports=[helper.make_opsetid("", 17)]), path / "model.onnx")
+        hashes = ModelFolder(path, card).export_hashes((path / "model.onnx").read_bytes())
+        replace(card, export_hashes=hashes).write(path / "card.json")
         return path
 
     return make
+
+
+@pytest.fixture
+def model(tmp_path, toy_model):
+    return toy_model(tmp_path / "toy")
+
+
+@pytest.fixture
+def clinic(tmp_path, save, retina):
+    for i in range(4):
+        save(tmp_path / f"clinic/{i}.png", np.rot90(retina, i))
+    return tmp_path / "clinic"
+
+
+@pytest.fixture
+def analyze(fundus, model, tmp_path):
+    return lambda *arguments, out=tmp_path / "out": fundus("analyze", *arguments, "--out", out, "--model", model)

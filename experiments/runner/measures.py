@@ -66,6 +66,8 @@ def scores(bench: Bench, run: Run) -> Cells:
     cells = {name: record[name] for name in ("command", "commit", "hardware", "history")}
     cells |= {name: card[name] for name in ("seed", "steps", "minutes")}
     cells |= {"data": run.dataset, "input": card["preprocessing"]["size"][0]}
+    if shortfall := card.get("incomplete", {}).get(run.dataset):
+        cells["incomplete"] = shortfall
     if "scores" in metrics:
         return cells | metrics["scores"]
     (result,) = metrics["structures"].values()

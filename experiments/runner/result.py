@@ -59,7 +59,8 @@ class Result:
         declared = (row.label for row in self.table.rows if row.label in rows or not row.repeats)
         for label in dict.fromkeys([*declared, *quoted]):
             cells = [_text(name, rows.get(label, {}).get(name)) for name in columns]
-            lines.append([label, *(cells if label in rows else ["not run", *cells[1:]])])
+            title = f"{label} ({shortfall})" if (shortfall := rows.get(label, {}).get("incomplete")) else label
+            lines.append([title, *(cells if label in rows else ["not run", *cells[1:]])])
             if label in quoted:
                 lines.append(["↳ quoted", *(f"{quoted[label][c]:,}" if c in quoted[label] else "" for c in columns)])
         return pd.DataFrame(lines, columns=["", *(COLUMNS.get(name, [name.replace("_", " ")])[0] for name in columns)])

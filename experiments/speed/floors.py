@@ -63,9 +63,9 @@ def matrix_product_rate() -> float:
 
 def operations(folder: ModelFolder, shape: tuple[int, ...]) -> int:
     """The multiplications and additions of an export's convolutions and matrix products, for one input."""
-    from fundus_core.models.runtime import read_export
+    from fundus_core.models.runtime import parse_export
 
-    model, total = read_export(folder.require_export()), 0
+    model, total = parse_export(folder.read_export()), 0
     model.reshape(list(shape))
     for node in model.get_ops():
         kind = node.get_type_name()

@@ -12,7 +12,8 @@ from experiments.speed.timing import link_in_turn
 from fundus_core.analysis.measurements import measure
 from fundus_core.datasets.registry import load_dataset
 from fundus_core.datasets.samples import DataSet
-from fundus_core.files.images import read_image, read_mask, write_png
+from fundus_core.files.images import read_image, write_png
+from fundus_core.files.masks import read_mask
 from fundus_core.imaging.fov import Fov
 from fundus_core.models.folder import ModelFolder
 from fundus_core.parallel import map_ahead

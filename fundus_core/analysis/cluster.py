@@ -4,8 +4,8 @@ import logging
 from collections.abc import Generator, Iterable
 from pathlib import Path
 
-from fundus_core.analysis.job import Job
-from fundus_core.analysis.results import Record
+from fundus_core.analysis.job import AnalyzeFile
+from fundus_core.analysis.records import Record
 from fundus_core.errors import RunFailed, UserError
 from fundus_core.parallel import map_ahead
 
@@ -13,7 +13,7 @@ CONNECT_SECONDS = 10
 
 
 def map_on_cluster(
-    job: Job, photographs: Iterable[tuple[str, Path]], scheduler: str
+    job: AnalyzeFile, photographs: Iterable[tuple[str, Path]], scheduler: str
 ) -> Generator[tuple[Record, bool], None, None]:
     """Dask gives a lost worker's photographs to the others, and doing one twice is harmless."""
     try:

@@ -3,9 +3,11 @@
 import os
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cache
 from pathlib import Path
 
-from fundus_core.analysis.results import OUTPUT_FOLDERS, RECORDS
+from fundus_core.analysis.records import RECORDS
+from fundus_core.analysis.result_folder import is_result_folder, outputs_in
 from fundus_core.errors import UserError
 from fundus_core.files.discovery import is_clutter, is_image, walk
 
@@ -21,26 +23,29 @@ class Inputs:
 def find_inputs(paths: Sequence[Path], out: Path) -> Inputs:
     """A name is the path below the input folder; with several folders, it starts with the folder's name."""
     paths = list(dict.fromkeys(Path(os.path.abspath(path)) for path in paths))
-    several_folders = sum(path.is_dir() for path in paths) > 1
-    real_out = out.resolve()
+    several_folders = sum(map(os.path.isdir, paths)) > 1
+    out, real_out = Path(os.path.abspath(out)), os.path.realpath(out)
+    tests = cache(lambda folder: outputs_in(folder) if is_result_folder(folder) else None)
 
-    def is_output(path: Path) -> bool:
-        real = path.resolve()
-        return real == real_out or any(real.is_relative_to(real_out / name) for name in OUTPUT_FOLDERS)
-
-    def skip(folder: Path) -> bool:
-        # Other calls' masks and overlays are no photographs either.
-        return is_output(folder) or (folder.name in OUTPUT_FOLDERS and (folder.parent / RECORDS).is_dir())
+    def is_output(file: Path, root: Path) -> bool:
+        """Whether it is a result of this or of another call, in a result folder at or below `root`."""
+        folders = file.parents[: len(file.parts) - len(root.parts)]
+        return any((test := tests(folder)) and test(file.relative_to(folder).as_posix()) for folder in folders)
 
     photographs: dict[str, Path] = {}
     left_out = []
     for path in paths:
-        if not path.exists():
+        if not os.path.lexists(path):
             raise UserError(f"{path} does not exist. Check the path.")
-        if is_output(path):
+        if os.path.realpath(path) == real_out:
             raise UserError(f"{path} is both input and output. Choose another --out folder, which may lie inside it.")
-        base = path if path.is_dir() and not several_folders else path.parent
-        for file in walk(path, skip) if path.is_dir() else [path]:
+        is_folder = os.path.isdir(path)
+        base = path if is_folder and not several_folders else path.parent
+        # An input inside the result folder may be its results, as `*` gives them on a second call.
+        root = out if path.is_relative_to(out) else path
+        for file in walk(path, lambda folder: folder.name == RECORDS) if is_folder else [path]:
+            if is_output(file, root):
+                continue
             below = file.relative_to(base)
             name = below.as_posix()
             # A file that is named alone and is no image gets a failed row. In a list it is clutter from `*`.

@@ -14,8 +14,8 @@ from fundus_core.analysis import measurements, quality
 from fundus_core.analysis.measurements import Measurements
 from fundus_core.analysis.plausibility import why_no_fundus
 from fundus_core.errors import UnreadableFile, UserError, listing
-from fundus_core.files.images import read_image
-from fundus_core.imaging.fov import detect_fov
+from fundus_core.files.images import name_of, read_image
+from fundus_core.imaging.fov_detection import detect_fov
 from fundus_core.imaging.overlays import STRUCTURE_COLOURS, paint
 from fundus_core.imaging.preprocessing import prepare
 from fundus_core.models.folder import ModelFolder, shipped_models
@@ -80,7 +80,7 @@ class ModelSet:
                 f"Two of the models would both write {listing(repeated)}. Run them into separate --out folders."
             )
         for folder in folders:
-            folder.require_export()
+            folder.read_export()
             if folder.card.preprocessing.region == "vessel_box" and "vessels" not in chosen.structures:
                 raise UserError(f"{folder.path} crops to the box of a vessel mask. Add --model vessels.")
         return chosen
@@ -110,7 +110,7 @@ class Analyser:
         fov = detect_fov(image)
         view = quality.View.of(image, fov)
         if cause := quality.why_unusable(view) or (fundus_check and why_no_fundus(view)):
-            raise UnreadableFile(source if isinstance(source, Path) else "the array", cause)
+            raise UnreadableFile(name_of(source), cause)
         masks: dict[str, np.ndarray] = {}
         segmentations: dict[str, Segmentation] = {}
         found: Measurements = {}

@@ -32,6 +32,8 @@ def why_no_fundus(view: View) -> str | None:
         trait = "it has too many hard edges"
     elif blue > MOST_BLUE or hue_spread > MOST_HUE_SPREAD:
         trait = "its colours are not a retina's"
+        if blue > 0.8:
+            trait = "red and blue seem swapped. An array from OpenCV is BGR: pass image[..., ::-1]"
     elif lines < FEWEST_LINES and not is_round:
         trait = "it has neither a round FOV nor vessels"
     else:

@@ -7,7 +7,7 @@ import numpy as np
 
 from fundus_core.analysis.measurements import Measurements
 from fundus_core.imaging.fov import Fov
-from fundus_core.imaging.preprocessing import frame_for, resize
+from fundus_core.imaging.preprocessing import frame_for
 from fundus_core.imaging.settings import Preprocessing
 
 COLUMNS = ("sharpness_percent_contrast", "exposure_percent_of_white", "usable_percent_of_fov")
@@ -28,7 +28,7 @@ class View:
     def of(cls, image: np.ndarray, fov: Fov) -> "View":
         frame = frame_for(fov, Preprocessing("fov", (VIEW_DIAMETER,) * 2, "unit"))
         inside = frame.inside.view(np.uint8)
-        pixels = cv2.copyTo(resize(image[frame.box.slices], frame.size, cv2.INTER_CUBIC), inside)
+        pixels = frame.cut(image)
         interior = cv2.erode(inside, np.ones((25, 25), np.uint8), borderValue=0)  # Away from the rim's sharp edge.
         return cls(pixels, interior, fov)
 
@@ -53,6 +53,8 @@ def quality(view: View) -> Measurements:
 
 def why_unusable(view: View) -> str | None:
     """Why there is nothing to measure, if there is not."""
+    if view.fov.several:
+        return "it holds more than one photograph; save each eye as a file of its own"
     if view.fov.diameter < SMALLEST_DIAMETER or not view.interior.any():
         return f"it is too small: the FOV must be at least {SMALLEST_DIAMETER} pixels across"
     if cv2.meanStdDev(view.pixels, mask=view.interior)[1].max() < 1:

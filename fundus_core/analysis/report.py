@@ -2,26 +2,24 @@
 
 import os
 from collections.abc import Mapping, Sequence
-from pathlib import Path
 from statistics import median
 from typing import Any
 from urllib.parse import quote
 
 from jinja2 import Environment, PackageLoader
 
-from fundus_core.analysis.results import Record, overlay_path
-from fundus_core.files.atomic import write_bytes
+from fundus_core.analysis.records import Record
+from fundus_core.analysis.result_folder import overlay_path
 from fundus_core.imaging.overlays import STRUCTURE_COLOURS
 
 
-def write_report(
-    out: Path,
+def render_report(
     records: Sequence[Record],
     columns: Sequence[str],
     structures: Sequence[str],
     left_out: Sequence[str],
     run: Mapping[str, Any],
-) -> None:
+) -> bytes:
     good = [record for record in records if record.status == "ok"]
     ranges = {}
     for column in columns:
@@ -45,4 +43,4 @@ def write_report(
         legend={name: STRUCTURE_COLOURS[name] for name in structures},
         run=run,
     )
-    write_bytes(out / "report.html", html.encode(errors="backslashreplace"))
+    return html.encode(errors="backslashreplace")

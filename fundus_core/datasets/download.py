@@ -20,24 +20,22 @@ class Download:
     """
     Attributes:
         archives: Each file's name, with its address and its checksum where one is published.
-        images: How many labelled images the whole set has.
     """
 
     folder: str
     archives: Mapping[str, tuple[str, str | None]]
-    images: int
 
 
 _STARE = "https://cecas.clemson.edu/~ahoover/stare/probing"
 DOWNLOADS = {
     "stare": Download(
-        "STARE", {f"{n}.tar": (f"{_STARE}/{n}.tar", None) for n in ("stare-images", "labels-ah", "labels-vk")}, 20
+        "STARE", {f"{n}.tar": (f"{_STARE}/{n}.tar", None) for n in ("stare-images", "labels-ah", "labels-vk")}
     ),
     "chase_db1": Download(
-        "CHASE_DB1", {"CHASEDB1.zip": ("https://researchdata.kingston.ac.uk/96/1/CHASEDB1.zip", None)}, 28
+        "CHASE_DB1", {"CHASEDB1.zip": ("https://researchdata.kingston.ac.uk/96/1/CHASEDB1.zip", None)}
     ),
     "hrf": Download(
-        "HRF", {"all.zip": ("https://www5.cs.fau.de/fileadmin/research/datasets/fundus-images/all.zip", None)}, 45
+        "HRF", {"all.zip": ("https://www5.cs.fau.de/fileadmin/research/datasets/fundus-images/all.zip", None)}
     ),
     "palm": Download(
         "PALM",
@@ -47,7 +45,6 @@ DOWNLOADS = {
                 "sha256:21cd568a00a50287370572ea81b50847085819bd2f732331ee9cdc6367e6cd1f",
             )
         },
-        1200,
     ),
     "cifar10": Download(
         "CIFAR10",
@@ -57,7 +54,6 @@ DOWNLOADS = {
                 "md5:c58f30108f718f92721af3b95e74349a",
             )
         },
-        60_000,
     ),
 }
 NEED_AN_ACCOUNT = {
@@ -120,8 +116,8 @@ def _fault(name: str, folder: Path) -> str | None:
     try:
         dataset = load_dataset(name, folder, structures=structures)
         samples = [sample for part in ("train", "validation", "test") for sample in dataset.labelled(part, structures)]
-        if len(samples) != DOWNLOADS[name].images:
-            return f"it has {len(samples)} images, not {DOWNLOADS[name].images}."
+        if dataset.shortfall:
+            return f"it is {dataset.shortfall}."
         if structures:
             list(map_ahead(lambda s: s.read_fitted(s.masks["vessels"], read_image(s.image).shape).any(), samples))
     except UserError as error:

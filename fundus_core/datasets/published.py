@@ -16,7 +16,10 @@ STARE_LAST_TRAINING_IMAGE = 139  # The tenth by name.
 
 def drive(root: Path, split: str) -> DataSet:
     layout = Layout(root)
-    images = layout.require(r"(\d\d)_(?:training|test)", "DRIVE", "21_training.tif")
+    # RITE's labels have the names of DRIVE's photographs, but are PNG files.
+    name = r"(\d\d)_(?:training|test)"
+    tiffs = layout.only(".tif", ".tiff")
+    images = (tiffs if tiffs.find(name) else layout).require(name, "DRIVE", "21_training.tif")
     first, second = layout.find(r"(\d\d)_manual1"), layout.find(r"(\d\d)_manual2")
     samples = _vessel_samples(images, first, second, layout.find(r"(\d\d)_(?:training|test)_mask"))
     hint = "Today's official download leaves out test/1st_manual: add it, or score with --part validation."

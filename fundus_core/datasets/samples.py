@@ -7,8 +7,9 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from fundus_core.errors import UserError, check_choice, listing
+from fundus_core.files.decoding import Source, shape_of
 from fundus_core.files.hashes import content_hash, digest
-from fundus_core.files.images import Source, read_mask, shape_of
+from fundus_core.files.masks import read_mask, refuse_inverted
 from fundus_core.imaging.patches import resize_labels
 
 PARTS = ("train", "validation", "test")
@@ -38,10 +39,13 @@ class Sample:
     label: int | None = None
 
     def read_fitted(self, mask: Source | None, shape: tuple[int, ...]) -> np.ndarray:
-        """One of this sample's masks, at the size of its photograph."""
+        """One of this sample's masks of a structure, at the size of its photograph."""
         if mask is None:
             return np.zeros(shape[:2], bool)
-        labels = read_mask(mask)
+        return self.fitted(refuse_inverted(read_mask(mask), mask), mask, shape)
+
+    def fitted(self, labels: np.ndarray, mask: Source, shape: tuple[int, ...]) -> np.ndarray:
+        """`labels`, which were read from `mask`, at the size of this sample's photograph."""
         if labels.shape == shape[:2]:
             return labels
         self.check_size(mask, labels.shape, shape)
@@ -68,6 +72,7 @@ class DataSet:
     Attributes:
         classes: The structures that it has masks for, or the names of its labels.
         photographs: False for pictures that have no FOV to find, such as CIFAR-10's.
+        published_images: How many images the whole of a public set has.
         unlabelled_hint: Where users get labels that a download lacks.
     """
 
@@ -79,6 +84,17 @@ class DataSet:
     test: Sequence[Sample]
     photographs: bool = True
     unlabelled_hint: str = "Add them to the data folder."
+    published_images: int | None = None
+
+    @property
+    def shortfall(self) -> str | None:
+        """How a copy of a public set falls short of the whole. Every output that names the set says so."""
+        images, whole = len(self.train) + len(self.validation) + len(self.test), self.published_images
+        return f"incomplete: {images} of {whole} images" if whole and images < whole else None
+
+    @property
+    def split_title(self) -> str:
+        return f"{self.split} ({self.shortfall})" if self.shortfall else self.split
 
     def part(self, part: str) -> Sequence[Sample]:
         check_choice("part", part, PARTS)

@@ -24,7 +24,7 @@ def score_classification(
     rule = f"class '{classes[1]}' from probability {threshold:g} on" if len(classes) == 2 else "the likeliest class"
     protocol = {
         "dataset": dataset.name,
-        "split": dataset.split,
+        "split": dataset.split_title,
         "part": part,
         "images": len(samples),
         "patients": scores.patients,

@@ -103,7 +103,7 @@ def _write_tsne(exam: Exam, files: Sequence[str], classes: Sequence[str], embedd
     from sklearn.manifold import TSNE
 
     x, y = TSNE(perplexity=min(30, (len(files) - 1) / 3), init="random", random_state=0).fit_transform(embeddings).T
-    title = f"{len(files)} {exam.part} images of {exam.dataset.name}"
+    title = f"{len(files)} {exam.part} images of {exam.dataset.name}, split {exam.dataset.split_title}"
     plots.tsne(exam.out / "tsne.png", title, {"class": classes, "x": x, "y": y})
     texts = {"file": [as_text(name) for name in files], "class": [as_text(name) for name in classes]}
     _write_csv(exam.out / "tsne.csv", texts | {"x": x, "y": y})

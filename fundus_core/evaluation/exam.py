@@ -48,7 +48,7 @@ class Exam:
             "recipe": card.recipe["name"],
             "splits": card.splits,
             "seed": card.seed,
-        }
+        } | ({"incomplete": card.incomplete} if card.incomplete else {})
         return {
             "model": self.folder.name,
             "hash": self.folder.fingerprint(),

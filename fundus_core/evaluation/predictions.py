@@ -1,6 +1,6 @@
 """`fundus score`: any tool's masks, probability maps or risks."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from pathlib import Path
 
 import cv2
@@ -14,9 +14,10 @@ from fundus_core.errors import UnreadableFile, UserError, check_choice
 from fundus_core.evaluation.report import Evaluation
 from fundus_core.evaluation.segmentation import score_segmentation
 from fundus_core.files.discovery import data_files, is_image
-from fundus_core.files.images import distinct_levels, read_levels
+from fundus_core.files.masks import MOST_MASK_LEVELS, distinct_levels, read_levels, read_mask, refuse_inverted
 from fundus_core.files.tables import RISK, match_rows, probability, read_table
 from fundus_core.imaging.fov import Fov
+from fundus_core.parallel import map_ahead
 from fundus_core.tasks import SEGMENTATION_TASKS, STRUCTURES
 
 
@@ -51,9 +52,10 @@ def score(
     if task is None and len(structures) > 1:
         structures = [name for name in structures if name in loaded.classes] or structures
     files = {name: _files(path, name, len(structures) > 1, loaded, part) for name in structures}
+    certainty = {name: _certainty(found.values()) for name, found in files.items()}
 
     def predict(sample: Sample, image: np.ndarray, fov: Fov) -> Callable[[str], np.ndarray]:
-        return lambda name: _read_prediction(files[name][sample.name], sample, image.shape)
+        return lambda name: _read_prediction(files[name][sample.name], certainty[name], sample, image.shape)
 
     return score_segmentation(loaded, part, dict.fromkeys(structures, threshold), predict, source, out)
 
@@ -76,29 +78,44 @@ def _files(root: Path, structure: str, several: bool, dataset: DataSet, part: st
     names = [sample.name for sample in (*dataset.train, *dataset.validation, *dataset.test)]
     files, _ = pair_masks(names, [p for p in data_files(folder) if is_image(p) or p.suffix == ".npy"], folder)
     check_paired(wanted - files.keys(), [], f"prediction in {folder}")
-    return files
+    return {name: path for name, path in files.items() if name in wanted}
 
 
-def _read_prediction(path: Path, sample: Sample, shape: tuple[int, ...]) -> np.ndarray:
-    """A boolean mask if the file has few levels, else probabilities."""
+def _levels(path: Path) -> np.ndarray:
     try:
-        levels = read_levels(np.load(path, allow_pickle=False).squeeze() if path.suffix == ".npy" else path)
+        return read_levels(np.load(path, allow_pickle=False).squeeze() if path.suffix == ".npy" else path)
     except (ValueError, EOFError) as error:
         raise UnreadableFile(path, "it is no NumPy array") from error
+
+
+def _certainty(paths: Iterable[Path]) -> int | None:
+    """The level that means probability 1 in a folder of probability maps, or None for a folder of masks.
+
+    One file cannot tell: the map of a healthy eye may have few levels, all of them low.
+    """
+    found = None
+    for levels in map_ahead(_levels, paths):
+        distinct = distinct_levels(levels)
+        if (distinct % 1).any() or (levels.dtype.kind == "f" and len(distinct) > MOST_MASK_LEVELS):
+            return 1
+        if len(distinct) > MOST_MASK_LEVELS:
+            found = 65535 if distinct[-1] > 255 else 255
+            if found == 65535 or levels.dtype == np.uint8:
+                break
+    return found
+
+
+def _read_prediction(path: Path, certainty: int | None, sample: Sample, shape: tuple[int, ...]) -> np.ndarray:
+    """A boolean mask, read as training reads one, or probabilities."""
+    levels = _levels(path)
+    if certainty is None:
+        return sample.fitted(refuse_inverted(read_mask(levels), path), path, shape)
     sample.check_size(path, levels.shape, shape)
-    if levels.dtype.kind == "f":
-        if not (levels.min() >= 0 and levels.max() <= 1):
-            raise UnreadableFile(path, "its values are not all between 0 and 1")
-        if np.isin(levels, (0, 1)).all():
-            return sample.read_fitted(levels, shape)
-        probabilities = levels.astype(np.float32)
-    elif len(distinct_levels(levels)) <= 2 or levels.max() < 4:  # Labels such as 0, 1 and 2 are no probabilities.
-        return sample.read_fitted(levels, shape)
-    else:
-        probabilities = levels / np.float32(65535 if levels.dtype == np.uint16 or levels.max() > 255 else 255)
-    return cv2.resize(
-        probabilities.astype(np.float32, copy=False), (shape[1], shape[0]), interpolation=cv2.INTER_NEAREST
-    )
+    if not (levels.min() >= 0 and levels.max() <= certainty):
+        raise UnreadableFile(path, f"its values are not all between 0 and {certainty}")
+    probabilities = levels.astype(np.float32) / np.float32(certainty)
+    refuse_inverted(probabilities > 0.9, path)
+    return np.asarray(cv2.resize(probabilities, (shape[1], shape[0]), interpolation=cv2.INTER_NEAREST))
 
 
 def _risks(table: Path, dataset: DataSet, part: str) -> np.ndarray:

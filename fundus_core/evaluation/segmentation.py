@@ -11,7 +11,9 @@ from fundus_core.console import progress_bar
 from fundus_core.datasets.samples import DataSet, Sample
 from fundus_core.evaluation.report import Evaluation, estimate_rows, table
 from fundus_core.files.images import read_image, write_png
-from fundus_core.imaging.fov import Fov, detect_fov
+from fundus_core.files.masks import read_mask
+from fundus_core.imaging.fov import Fov
+from fundus_core.imaging.fov_detection import detect_fov
 from fundus_core.imaging.overlays import paint, thumbnail
 from fundus_core.metrics.segmentation import REGIONS, SegmentationScores, Tally, tally
 from fundus_core.parallel import map_ahead
@@ -53,7 +55,7 @@ def score_segmentation(
     def compare(sample: Sample) -> dict[tuple[str, str], Tally]:
         image = read_image(sample.image)
         detected = detect_fov(image)
-        fov = detected.mask() if sample.fov is None else sample.read_fitted(sample.fov, image.shape)
+        fov = detected.mask() if sample.fov is None else sample.fitted(read_mask(sample.fov), sample.fov, image.shape)
         prediction_of, tallies = predict(sample, image, detected), {}
         for name, threshold in thresholds.items():
             prediction, truth = prediction_of(name), sample.read_fitted(sample.masks[name], image.shape)
@@ -66,7 +68,7 @@ def score_segmentation(
                 errors = {FOUND: mask & truth, FALSE: mask & ~truth, MISSED: truth & ~mask}
                 write_png(
                     out / "overlays" / name / f"{sample.name}.png",
-                    paint(thumbnail(image, OVERLAY_SIZE) // 2, errors, 1),
+                    paint(thumbnail(detected.crop(image, Fov.whole(image).box), OVERLAY_SIZE) // 2, errors, 1),
                 )
         return tallies
 
@@ -76,19 +78,20 @@ def score_segmentation(
             samples, bar.track(map_ahead(compare, samples), len(samples), description="Scoring"), strict=True
         ):
             for key, counted in tallies.items():
-                scores[key].add(sample.name, counted)
+                scores[key].add(sample.name, counted, sample.patient)
 
     structures: dict[str, dict[str, Any]] = {name: {"threshold": threshold} for name, threshold in thresholds.items()}
     for (name, rater), collected in scores.items():
         structures[name][rater] = {region: collected.report(region) for region in REGIONS}
     protocol = {
         "dataset": dataset.name,
-        "split": dataset.split,
+        "split": dataset.split_title,
         "part": part,
         "images": len(samples),
+        "patients": len({sample.patient for sample in samples}),
         "size": "native",
         "fov": "published" if all(sample.fov is not None for sample in samples) else "detected",
-        "intervals": "95%, bootstrap over images",
+        "intervals": "95%, bootstrap over patients",
     }
     evaluation = Evaluation(
         {"protocol": protocol, "source": source, "structures": structures}, _text(protocol, structures)
@@ -102,7 +105,8 @@ def score_segmentation(
             f"{name}, {rater.replace('_', ' ')}": np.array(list(structures[name][rater]["fov"]["counts"].values()))
             for name, rater in scores
         }
-        plots.curves(out, f"{dataset.name} {part} ({dataset.split}): pooled inside the FOV at native size", lines, dots)
+        title = f"{dataset.name} {part}, split {dataset.split_title}: pooled inside the FOV at native size"
+        plots.curves(out, title, lines, dots)
     return evaluation
 
 

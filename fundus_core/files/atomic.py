@@ -27,12 +27,17 @@ def write_bytes(path: Path, content: bytes) -> None:
         partial.write_bytes(content)
 
 
+def encode_json(content: object) -> bytes:
+    return json.dumps(content, indent=1, allow_nan=False).encode() + b"\n"
+
+
 def write_json(path: Path, content: object) -> None:
-    write_bytes(path, json.dumps(content, indent=1, allow_nan=False).encode() + b"\n")
+    write_bytes(path, encode_json(content))
 
 
 def remove_partial_files(folder: Path, subfolders: Iterable[str] = ()) -> None:
     """Clear what a killed process was writing in `folder`, and anywhere below the named subfolders."""
-    for pattern in (f"{PARTIAL}*", *(f"{name}/**/{PARTIAL}*" for name in subfolders)):
+    ours = f"{PARTIAL}{'[0-9a-f]' * 12}*"
+    for pattern in (ours, *(f"{name}/**/{ours}" for name in subfolders)):
         for path in folder.glob(pattern):
             path.unlink(missing_ok=True)

@@ -1,6 +1,9 @@
 """Finding files below a folder."""
 
+import errno
+import io
 import os
+import stat
 from collections.abc import Callable, Iterator
 from pathlib import Path
 
@@ -21,9 +24,10 @@ UNSUPPORTED_SUFFIXES = {
     ".orf",
     ".rw2",
 }
-IMAGE_SUFFIXES = {".jpg", ".jpeg", ".jpe", ".jfif", ".jp2", ".png", ".tif", ".tiff", ".bmp", ".gif", ".webp"}
+IMAGE_SUFFIXES = {".jpg", ".jpeg", ".jpe", ".jfif", ".jp2", ".j2k", ".png", ".tif", ".tiff", ".bmp", ".gif", ".webp"}
 IMAGE_SUFFIXES |= {".ppm", ".pgm", ".pbm", ".pnm", ".dcm", ".dicom", *UNSUPPORTED_SUFFIXES}
-_SIGNATURES = (b"\xff\xd8\xff", b"\x89PNG", b"II*\0", b"MM\0*")
+TIFF_SIGNATURES = (b"II*\0", b"MM\0*", b"II+\0", b"MM\0+")
+_SIGNATURES = (b"\xff\xd8\xff", b"\x89PNG", *TIFF_SIGNATURES)
 
 
 def walk(root: Path, skip: Callable[[Path], bool] = lambda folder: False) -> Iterator[Path]:
@@ -47,7 +51,7 @@ def walk(root: Path, skip: Callable[[Path], bool] = lambda folder: False) -> Ite
             return
         for entry in entries:
             path = folder / entry.name
-            if not entry.is_dir():
+            if not os.path.isdir(path):
                 yield path
             elif not skip(path):
                 yield from below(path, ancestors | {real})
@@ -67,6 +71,14 @@ def data_files(root: Path) -> list[Path]:
     ]
 
 
+def open_regular(path: Path) -> io.BufferedReader:
+    """Open a file for reading. A named pipe or a device is refused, as reading it might never end."""
+    mode = path.stat().st_mode
+    if not (stat.S_ISREG(mode) or stat.S_ISDIR(mode)):
+        raise OSError(errno.EINVAL, "It is a pipe or a device, not a file", str(path))
+    return path.open("rb")
+
+
 def is_dicom(head: bytes) -> bool:
     return head[128:132] == b"DICM"
 
@@ -79,7 +91,7 @@ def is_image(path: Path) -> bool:
         return True
     try:
         if not path.is_file():
-            return path.is_dir()
+            return path.is_dir()  # One that could not be listed.
         with path.open("rb") as file:
             head = file.read(132)
         return is_dicom(head) or head.startswith(_SIGNATURES)

@@ -5,6 +5,8 @@ from pathlib import Path
 
 import numpy as np
 
+from fundus_core.files.discovery import open_regular
+
 LENGTH = 16
 
 
@@ -21,5 +23,5 @@ def content_hash(source: Path | np.ndarray) -> str:
     """Identifies a file's bytes without decoding them, or an array."""
     if isinstance(source, np.ndarray):
         return pixel_hash(source)
-    with source.open("rb") as file:
+    with open_regular(source) as file:
         return hashlib.file_digest(file, "sha256").hexdigest()[:LENGTH]

@@ -105,7 +105,7 @@ def _grids(path: Path) -> Iterator[list[list[str]]]:
             import pandas as pd
 
             sheets = pd.read_excel(path, None, header=None, dtype=str, keep_default_na=False, engine="openpyxl")
-            grids = [sheet.to_numpy().tolist() for sheet in sheets.values()]
+            grids = [sheet.fillna("").to_numpy().tolist() for sheet in sheets.values()]
         else:
             text = path.read_text(encoding="utf-8-sig")
             grids = [list(csv.reader(io.StringIO(text), delimiter=mark, skipinitialspace=True)) for mark in ",;\t|"]

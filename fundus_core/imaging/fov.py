@@ -6,10 +6,6 @@ from typing import NamedTuple
 import cv2
 import numpy as np
 
-DETECTION_SIZE = 600
-# The FOV's edge is where a pixel differs from the surround by one of these shares of what the retina typically does.
-# The first suits most photographs. A hazy surround needs a higher one, and a dark periphery a lower one.
-EDGE_LEVELS = (0.18, 0.1, 0.28, 0.05, 0.02)
 SUBPIXEL_BITS = 4
 
 
@@ -23,6 +19,11 @@ class Box(NamedTuple):
     def slices(self) -> tuple[slice, slice]:
         return slice(self.top, self.top + self.height), slice(self.left, self.left + self.width)
 
+    @property
+    def corners(self) -> np.ndarray:
+        """(x, y), clockwise from the top left."""
+        return (np.array([[0, 0], [1, 0], [1, 1], [0, 1]]) * self[2:] + self[:2]).astype(np.float32)
+
 
 @dataclass(frozen=True)
 class Fov:
@@ -31,15 +32,17 @@ class Fov:
     Attributes:
         outline: (x, y) corners, with (0, 0) at the top left corner of the first pixel.
         shape: The photograph's height and width.
+        several: Whether the picture holds more than one photograph. The outline then surrounds them all.
     """
 
     outline: np.ndarray
     shape: tuple[int, int]
+    several: bool = False
 
     @classmethod
     def whole(cls, image: np.ndarray) -> "Fov":
         height, width = image.shape[:2]
-        return cls(np.array([[0, 0], [width, 0], [width, height], [0, height]], np.float32), (height, width))
+        return cls(Box(0, 0, width, height).corners, (height, width))
 
     @property
     def box(self) -> Box:
@@ -60,86 +63,22 @@ class Fov:
         """True inside the FOV: over the whole photograph, or over `box` resized to `size` (width, height)."""
         box = box or Box(0, 0, self.shape[1], self.shape[0])
         width, height = size or (box.width, box.height)
-        corners = (self.outline - (box.left, box.top)) * (width / box.width, height / box.height) - 0.5
         canvas = np.zeros((height, width), np.uint8)
-        cv2.fillConvexPoly(canvas, np.rint(corners * 2**SUBPIXEL_BITS).astype(np.int32), 1, shift=SUBPIXEL_BITS)
+        cv2.fillConvexPoly(canvas, self._drawn(box, width, height), 1, shift=SUBPIXEL_BITS)
         return canvas.view(bool)
 
+    def crop(self, image: np.ndarray, box: Box | None = None) -> np.ndarray:
+        """The photograph within `box` (by default the FOV's), black outside the FOV.
 
-def detect_fov(image: np.ndarray) -> Fov:
-    """Find the FOV of an RGB photograph on a black, grey or white surround. With no surround, it is the whole image.
+        Every network and every picture gets its pixels here, so captions and the surround reach none of them.
+        """
+        box = box or self.box
+        pixels = cv2.copyTo(image[box.slices], self.mask(box).view(np.uint8))
+        if len(self.outline) > 4:  # Networks take the steps of a hard rim for exudates.
+            cv2.polylines(pixels, [self._drawn(box, *box[2:])], True, (0, 0, 0), 1, cv2.LINE_AA, SUBPIXEL_BITS)
+        return np.asarray(pixels)
 
-    Example:
-        >>> import skimage.data
-        >>> 1380 < detect_fov(skimage.data.retina()).diameter <= 1411
-        True
-    """
-    fov = Fov.whole(image)
-    # A rectangle may be a photograph pasted on a page, with a surround of its own: look inside it once more.
-    for _ in range(2):
-        box = fov.box
-        outline = _outline(image[box.slices])
-        if outline is None:
-            break
-        fov = Fov(outline + np.array([box.left, box.top], np.float32), fov.shape)
-        if fov.area < 0.97 * fov.box.width * fov.box.height:
-            break
-    return fov
-
-
-def _outline(image: np.ndarray) -> np.ndarray | None:
-    """The convex hull of the largest region that differs from the corners, or None if they are no surround."""
-    height, width = image.shape[:2]
-    if min(height, width) < 32:
-        return None
-    scale = min(1.0, DETECTION_SIZE / max(height, width))
-    size = max(round(width * scale), 16), max(round(height * scale), 16)
-    small = cv2.medianBlur(cv2.resize(image, size, interpolation=cv2.INTER_LINEAR), 3)
-
-    side = max(min(size) // 30, 2)
-    ends = slice(side), slice(-side, None)
-    corners = np.concatenate([small[rows, columns].reshape(-1, 3) for rows in ends for columns in ends])
-    surround = np.median(corners, axis=0).round()
-    red, green, blue = cv2.split(cv2.absdiff(small, (*surround, 0.0)))
-    # Red tells the retina from stray light best. The other channels count too, for red-free photographs.
-    difference = cv2.max(red, cv2.convertScaleAbs(cv2.max(green, blue), alpha=0.7))
-    otsu, _ = cv2.threshold(difference, 0, 255, cv2.THRESH_OTSU)
-    sample = difference[::4, ::4]
-    if not (sample > otsu).any():
-        return None
-    typical = float(np.median(sample[sample > otsu]))
-    unevenness = float(np.median(np.abs(corners - surround).max(axis=1)))
-    coloured = np.ptp(surround) > max(0.25 * typical, 8)
-    if coloured or unevenness > 0.1 * typical:
-        return None
-
-    thresholds = [max(level * typical, 2.5 * unevenness, 1.5) for level in EDGE_LEVELS]
-    hulls = [hull for threshold in thresholds if (hull := _hull(difference > threshold)) is not None]
-    if not hulls:
-        return None
-    steps = cv2.morphologyEx(difference, cv2.MORPH_GRADIENT, np.ones((7, 7), np.uint8))
-    sharpness = [_sharpness(hull, steps) for hull in hulls]
-    hull = next(hull for hull, value in zip(hulls, sharpness, strict=True) if value >= 0.85 * max(sharpness))
-    return hull * np.array([width / size[0], height / size[1]], np.float32)
-
-
-def _hull(region: np.ndarray) -> np.ndarray | None:
-    # Opening removes burned-in text, even where it touches the FOV.
-    brush = np.ones((max(region.shape) // 100 * 2 + 1,) * 2, np.uint8)
-    opened = cv2.morphologyEx(region.view(np.uint8), cv2.MORPH_OPEN, brush)
-    contours, _ = cv2.findContours(opened, cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE)
-    if not contours:
-        return None
-    largest = max(contours, key=cv2.contourArea)
-    centres = cv2.convexHull(largest)[:, 0]
-    pixel_corners = (centres[:, None] + np.array([[0, 0], [1, 0], [0, 1], [1, 1]])).reshape(-1, 2)
-    hull = cv2.convexHull(pixel_corners.astype(np.float32))[:, 0]
-    # Neither a speck nor a ragged region is a FOV.
-    return hull if cv2.contourArea(largest) >= max(0.02 * region.size, 0.75 * cv2.contourArea(hull)) else None
-
-
-def _sharpness(hull: np.ndarray, steps: np.ndarray) -> float:
-    """The geometric mean of the step in brightness along an outline, leaving out the image's own edges."""
-    line = cv2.polylines(np.zeros_like(steps), [hull.astype(np.int32)], True, 1)
-    along = steps[2:-2, 2:-2][line[2:-2, 2:-2].view(bool)]
-    return float(np.exp(np.log(along + 1.0).mean())) if along.size else 0.0
+    def _drawn(self, box: Box, width: int, height: int) -> np.ndarray:
+        """The outline as OpenCV draws it on `box` at that size."""
+        corners = (self.outline - (box.left, box.top)) * (width / box.width, height / box.height) - 0.5
+        return np.rint(corners * 2**SUBPIXEL_BITS).astype(np.int32)

@@ -6,7 +6,8 @@ import cv2
 import numpy as np
 
 from fundus_core.errors import UserError
-from fundus_core.imaging.fov import Box, Fov, detect_fov
+from fundus_core.imaging.fov import Box, Fov
+from fundus_core.imaging.fov_detection import detect_fov
 from fundus_core.imaging.settings import Preprocessing
 
 # The illumination is a blur whose sigma is one pixel of a copy this wide: 1/32 of the FOV's diameter.
@@ -31,6 +32,10 @@ class Frame:
     def inside(self) -> np.ndarray:
         """The FOV at working scale."""
         return self.fov.mask(self.box, self.size)
+
+    def cut(self, image: np.ndarray) -> np.ndarray:
+        """The RGB photograph at working scale, black outside the FOV."""
+        return resize(self.fov.crop(image, self.box), self.size, cv2.INTER_CUBIC)
 
     def coverage(self, mask: np.ndarray) -> np.ndarray:
         """A native-size mask at working scale: how much of each pixel it covers, uint8 from 0 to 255."""
@@ -65,10 +70,9 @@ def prepare(
 ) -> tuple[np.ndarray, Frame]:
     """The network's input, float32 (h, w, 3), and its place in the RGB photograph. The FOV is detected if not given."""
     frame = frame_for(fov or detect_fov(image), settings, vessels)
-    pixels = resize(image[frame.box.slices], frame.size, cv2.INTER_CUBIC)
+    pixels = frame.cut(image)
     if settings.normalisation in ("standard", "local"):
         return _standardise(pixels, frame.inside, settings.normalisation == "local"), frame
-    pixels = cv2.copyTo(pixels, frame.inside.view(np.uint8))  # Captions and the surround reach no network.
     low, high = (int(pixels.min()), int(pixels.max())) if settings.normalisation == "min_max" else (0, 255)
     table = ((np.arange(256, dtype=np.float32) - low) / max(high - low, 1)).clip(0, 1) ** settings.gamma
     return cv2.LUT(pixels, table), frame

@@ -1,4 +1,4 @@
-"""95% percentile intervals from resampling images or patients."""
+"""95% percentile intervals from resampling patients."""
 
 import math
 from collections.abc import Callable, Mapping

@@ -79,6 +79,7 @@ class SegmentationScores:
     def __init__(self) -> None:
         self.histograms = np.zeros((len(REGIONS), LEVELS, 2), np.int64)
         self._names: list[str] = []
+        self._patients: list[str] = []
         self._tallies: list[Tally] = []
         self._per_image: list[dict[str, np.ndarray]] = []
 
@@ -87,7 +88,9 @@ class SegmentationScores:
         """Whether every image came with probabilities."""
         return all(image.histograms is not None for image in self._tallies)
 
-    def add(self, name: str, image: Tally) -> None:
+    def add(self, name: str, image: Tally, patient: str | None = None) -> None:
+        """Intervals resample patients. Without one, the image is its own."""
+        self._patients.append(patient or name)
         self._names.append(name)
         self._per_image.append(_scores(image.counts, image.centrelines, image.histograms))
         coarse = None
@@ -106,7 +109,8 @@ class SegmentationScores:
         def pooled_scores(drawn: np.ndarray) -> dict[str, np.ndarray]:
             return _scores(drawn @ counts, drawn @ centrelines, np.tensordot(drawn, coarse, 1) if self.ranked else None)
 
-        pooled = bootstrap(pooled_scores, len(counts))
+        patients, owner = np.unique(self._patients, return_inverse=True)
+        pooled = bootstrap(lambda drawn: pooled_scores(drawn[:, owner]), len(patients))
         if self.ranked:
             for name, value in ranking_scores(self.histograms[r]).items():
                 pooled[name]["value"] = defined(value)
@@ -118,7 +122,7 @@ class SegmentationScores:
         return {
             "counts": dict(zip(("tp", "fp", "fn", "tn"), counts.sum(axis=0).tolist(), strict=True)),
             "pooled": pooled,
-            "per_image_mean": bootstrap(mean_scores, len(counts)),
+            "per_image_mean": bootstrap(lambda drawn: mean_scores(drawn[:, owner]), len(patients)),
             "per_image": {
                 image: {name: defined(x[i]) for name, x in columns.items()} for i, image in enumerate(self._names)
             },

@@ -11,7 +11,7 @@ from fundus_core.files.atomic import write_json
 from fundus_core.imaging.settings import Preprocessing
 from fundus_core.tasks import CLASSIFICATION
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 
 Settings = TypeVar("Settings")
 
@@ -31,6 +31,7 @@ class Card:
     preset: dict[str, Any]
     recipe: dict[str, Any]
     splits: dict[str, str]
+    incomplete: dict[str, str] = field(default_factory=dict)
     data_fingerprint: str
     init: str | None
     seed: int
@@ -39,6 +40,7 @@ class Card:
     minutes: float = 0
     validation: dict[str, float] = field(default_factory=dict)
     versions: dict[str, str] = field(default_factory=dict)
+    export_hashes: dict[str, str] = field(default_factory=dict)
     trained_on: tuple[str, ...] = ()
     validated_on: tuple[str, ...] = ()
 

@@ -3,6 +3,7 @@
 import subprocess
 import sys
 from collections.abc import Callable
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -13,7 +14,7 @@ from fundus_core.errors import RunFailed
 from fundus_core.files.atomic import replacing
 from fundus_core.imaging.preprocessing import prepare
 from fundus_core.imaging.tiling import Network
-from fundus_core.models.folder import EXPORT, ModelFolder
+from fundus_core.models.folder import CARD, EXPORT, ModelFolder
 
 TOLERANCE = 1e-4
 
@@ -30,12 +31,13 @@ def export_checked(folder: ModelFolder, network: Network, convert: Callable[[Pat
     with replacing(folder.path / EXPORT) as partial:
         try:
             convert(partial)
-            exported = OnnxNetwork(partial)
+            exported = OnnxNetwork(partial.read_bytes())
             difference = float(np.max([np.abs(exported(batch) - network(batch)).max() for batch in batches]))
         except Exception as error:  # Converters raise nearly anything.
             raise RunFailed(f"The export failed: {' '.join(str(error).split())[:300]}") from error
         if not difference <= TOLERANCE:
             raise RunFailed(f"The export's probabilities are off by {difference:.1e}, more than {TOLERANCE:.0e}.")
+        replace(card, export_hashes=folder.export_hashes(partial.read_bytes())).write(folder.path / CARD)
     say(f"Wrote {folder.path / EXPORT}. Its probabilities are within {difference:.0e} of the framework's.")
     return difference
 

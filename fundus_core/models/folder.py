@@ -61,12 +61,21 @@ class ModelFolder:
     def exported(self) -> bool:
         return (self.path / EXPORT).is_file()
 
-    def require_export(self) -> Path:
+    def read_export(self) -> bytes:
+        """The content of model.onnx, if it was made from these weights. Format version 1 kept no hashes to tell."""
+        cure = f"python -m {self.card.package}.export {self.path}"
         if not self.exported:
+            raise UserError(f"{self.path} has no {EXPORT}. Make it with: {cure}")
+        content, recorded = (self.path / EXPORT).read_bytes(), self.card.export_hashes
+        if (recorded or self.card.format_version > 1) and recorded != self.export_hashes(content):
             raise UserError(
-                f"{self.path} has no {EXPORT}. Make it with: python -m {self.card.package}.export {self.path}"
+                f"In {self.path}, {EXPORT} or {WEIGHTS} is damaged or from another model. "
+                f"Copy the folder again, or make a new export with: {cure}"
             )
-        return self.path / EXPORT
+        return content
+
+    def export_hashes(self, export: bytes) -> dict[str, str]:
+        return {WEIGHTS: self.weights_hash(), EXPORT: digest(export)}
 
     def weights(self) -> Arrays:
         return read_arrays(self.path / WEIGHTS)

@@ -43,7 +43,7 @@ class Predictor:
         """Needs neither TensorFlow nor Paddle."""
         from fundus_core.models.runtime import OnnxNetwork
 
-        return cls(folder.card, OnnxNetwork(folder.require_export(), callers))
+        return cls(folder.card, OnnxNetwork(folder.read_export(), callers))
 
     def segment(self, image: np.ndarray, fov: Fov | None = None, tta: bool = False) -> Segmentation:
         """Segment an RGB photograph. `tta` averages over four flips."""

@@ -1,9 +1,9 @@
 """The inference runtime: OpenVINO executing a model's ONNX export."""
 
 import os
+import re
 import threading
 from functools import lru_cache, partial
-from pathlib import Path
 
 import numpy as np
 
@@ -19,23 +19,25 @@ PIXELS_AT_ONCE = 256 * 256
 SHAPES_KEPT = 6
 
 
-def read_export(path: Path) -> openvino.Model:
+def parse_export(export: bytes) -> openvino.Model:
+    # A tensor may name any file as its data, under the key "location", and OpenVINO would load it.
+    if re.search(rb"[\x00\x08]location", export):
+        raise UserError("This model.onnx refers to other files, which no export of ours does. Export the model again.")
     try:
-        # From bytes, so that a file cannot name other files as its weights.
-        return openvino.Core().read_model(path.read_bytes())
+        return openvino.Core().read_model(export)
     except RuntimeError as error:
-        raise UserError(f"{path} is damaged. Copy the model folder again, or export it again.") from error
+        raise UserError("This model.onnx is damaged. Copy the model folder again, or export it again.") from error
 
 
 class OnnxNetwork:
-    """An ONNX file as a function from array to array, which any number of threads may call.
+    """An ONNX file's content as a function from array to array, which any number of threads may call.
 
     Args:
         callers: How many threads will. The cores are divided among them, which is faster than sharing all.
     """
 
-    def __init__(self, path: Path, callers: int = 1) -> None:
-        model = _with_own_constants(read_export(path))
+    def __init__(self, export: bytes, callers: int = 1) -> None:
+        model = _with_own_constants(parse_export(export))
         self._compiled = lru_cache(SHAPES_KEPT)(partial(_Compiled, model, callers))
         self._compiling = threading.Lock()
 

@@ -3,6 +3,7 @@
 import math
 import platform
 from collections.abc import Callable, Sequence
+from contextlib import nullcontext
 from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 from typing import Any, Literal
@@ -16,6 +17,7 @@ from fundus_core.datasets.samples import DataSet
 from fundus_core.errors import RunFailed, UserError
 from fundus_core.files.atomic import remove_partial_files
 from fundus_core.files.hashes import digest
+from fundus_core.files.lock import locked
 from fundus_core.models.card import Card
 from fundus_core.models.export import export_in_own_process
 from fundus_core.models.folder import CARD, UNFINISHED, WEIGHTS, ModelFolder, card_of_run, write_arrays
@@ -26,6 +28,7 @@ from fundus_core.training.loop import fit
 from fundus_core.training.recipes import ClassificationRecipe, Recipe, SegmentationRecipe
 from fundus_core.training.roles import Course, Learner
 
+LOCK = ".lock"
 # Two runs are the same run if their cards agree in these.
 IDENTITY = ("package", "task", "splits", "preset", "recipe", "seed", "budget", "init", "data_fingerprint")
 
@@ -46,6 +49,7 @@ class Request:
     seed: int = 0
     init: ModelFolder | None = None
     export: bool = True
+    leads: bool = True  # Of several data-parallel processes, only the first writes.
 
     def budget(self) -> dict[str, float]:
         if self.minutes is not None and self.steps is not None:
@@ -71,6 +75,7 @@ class Request:
             preset=asdict(self.preset),
             recipe=asdict(self.recipe),
             splits={dataset.name: dataset.split for dataset in self.datasets},
+            incomplete={data.name: data.shortfall for data in self.datasets if data.shortfall},
             data_fingerprint=digest("".join(data.fingerprint() for data in (*self.datasets, *self.healthy)).encode()),
             init=self.init.weights_hash() if self.init else None,
             seed=self.seed,
@@ -80,8 +85,15 @@ class Request:
 
 def run(request: Request, make_learner: Callable[[Card], Learner]) -> ModelFolder | None:
     """Train into `request.out`, resuming if that holds the same run. Returns None in a process that does not lead."""
-    out, card = request.out, request.card()
+    card = request.card()
     _check_folder(request, card)
+    with locked(request.out, LOCK) if request.leads else nullcontext():
+        _check_folder(request, card)  # Another run may have ended meanwhile.
+        return _run(request, card, make_learner)
+
+
+def _run(request: Request, card: Card, make_learner: Callable[[Card], Learner]) -> ModelFolder | None:
+    out = request.out
     if (out / CARD).exists():
         say(f"{out} already holds this run, finished. Nothing was trained.")
         return _tidy_and_export(request)
@@ -122,6 +134,7 @@ def _describe(request: Request, card: Card) -> str:
 
     ((unit, amount),) = card.budget.items()
     classes = f"{'classes ' if card.classifies else ''}{', '.join(card.classes)}"
+    classes += "".join(f"; {name} is {shortfall}" for name, shortfall in card.incomplete.items())
     return f"{classes}; {size('train')}, {size('validation')}; {amount:g} {unit} in all"
 
 

@@ -24,7 +24,6 @@ from fundus_core.training.recipes import SegmentationRecipe
 from fundus_core.training.roles import Validation
 
 POOR_F1 = 0.3
-MOST_FOREGROUND = 0.6
 # The share of the patches that come from healthy eyes, if there are any, and the share of those that get lesions.
 HEALTHY, GRAFTED = 0.3, 0.5
 _PLACES = 4096
@@ -89,10 +88,6 @@ class SegmentationCourse:
         image = read_image(sample.image)
         pixels, frame = prepare(image, self._card.preprocessing)
         truths = [sample.read_fitted(sample.masks[name], image.shape) for name in self._card.classes]
-        if any(np.count_nonzero(truth) > MOST_FOREGROUND * truth.size for truth in truths):
-            raise UserError(
-                f"A mask of {sample.name} covers most of the image. Masks must be bright on dark: invert it."
-            )
         return pixel_hash(image), self._compact(pixels), frame, truths
 
     def _compact(self, pixels: np.ndarray) -> np.ndarray:

@@ -33,23 +33,6 @@ def made(out):
     return {path: path.stat().st_mtime_ns for path in (out / "vessels").rglob("*.png")}
 
 
-@pytest.fixture
-def model(tmp_path, toy_model):
-    return toy_model(tmp_path / "toy")
-
-
-@pytest.fixture
-def clinic(tmp_path, save, retina):
-    for i in range(4):
-        save(tmp_path / f"clinic/{i}.png", np.rot90(retina, i))
-    return tmp_path / "clinic"
-
-
-@pytest.fixture
-def analyze(fundus, model, tmp_path):
-    return lambda *arguments, out=tmp_path / "out": fundus("analyze", *arguments, "--out", out, "--model", model)
-
-
 def test_a_messy_folder(tmp_path, save, retina, analyze):
     root, out = tmp_path / "in", tmp_path / "in/results"
     good = ["left/01.png", "left/01.TIF", "right/01.png", "a.b c.bmp", "眼底.png", "=1+1.png", "<b>,'\".png", "IM0001"]
@@ -195,15 +178,15 @@ def test_earlier_results_are_never_lost(tmp_path, clinic, analyze, save, retina)
 
 
 def test_after_a_full_disk(tmp_path, clinic, analyze, monkeypatch):
-    write_png = job.write_png
+    write_bytes = job.write_bytes
 
-    def full_at_the_third(path, pixels):
+    def full_at_the_third(path, content):
         if path.name == "2.png.png":
             raise OSError(errno.ENOSPC, "No space left on device")
-        write_png(path, pixels)
+        write_bytes(path, content)
 
     with monkeypatch.context() as patch:
-        patch.setattr(job, "write_png", full_at_the_third)
+        patch.setattr(job, "write_bytes", full_at_the_third)
         status, _, error = analyze(clinic)
     assert (status, error.count("\n")) == (2, 1) and "No space left" in error
     assert analyze(clinic)[0] == analyze(clinic, out=tmp_path / "unbroken")[0] == 0
@@ -285,6 +268,10 @@ def test_from_python(tmp_path, clinic, model, analyze, retina):
     assert from_array._repr_png_().startswith(b"\x89PNG")
     with pytest.raises(UnreadableFile, match="fundus"):
         fundus_core.analyze(skimage.data.coffee(), model)
+    with pytest.raises(UnreadableFile, match="BGR"):
+        fundus_core.analyze(retina[..., ::-1], model)
+    with pytest.raises(UnreadableFile, match="more than one photograph"):
+        fundus_core.analyze(np.hstack([retina, retina]), model, fundus_check=False)
     assert fundus_core.analyze(skimage.data.coffee(), model, fundus_check=False).masks["vessels"].shape == (400, 600)
 
 
@@ -314,7 +301,7 @@ def test_the_shipped_model_sees_the_same_vessels_at_any_size(side, border):
 
 
 def test_of_two_discs_the_one_with_more_probability_stays(toy_model, tmp_path):
-    picture = cv2.circle(np.zeros((256, 256, 3), np.uint8), (128, 128), 120, (200, 120, 60), -1)
+    picture = np.full((256, 256, 3), (200, 120, 60), np.uint8)
     for centre, radius in (((80, 128), 14), ((176, 128), 6)):
         cv2.circle(picture, centre, radius, (200, 20, 60), -1)
     found = {

@@ -12,6 +12,7 @@ import pytest
 from PIL import Image
 
 from fundus_core.datasets.download import DOWNLOADS
+from fundus_core.datasets.registry import SEGMENTATION
 
 
 @pytest.fixture
@@ -38,7 +39,8 @@ def publisher(tmp_path, monkeypatch):
         archives = {
             name: (f"http://127.0.0.1:{server.server_port}/{name}", None) for name in DOWNLOADS["stare"].archives
         }
-        monkeypatch.setitem(DOWNLOADS, "stare", replace(DOWNLOADS["stare"], archives=archives, images=3))
+        monkeypatch.setitem(DOWNLOADS, "stare", replace(DOWNLOADS["stare"], archives=archives))
+        monkeypatch.setitem(SEGMENTATION, "stare", replace(SEGMENTATION["stare"], images=3))
         monkeypatch.setenv("no_proxy", "127.0.0.1")
         yield site, asked
         server.shutdown()

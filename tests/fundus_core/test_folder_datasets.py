@@ -159,3 +159,13 @@ def test_a_missing_lesion_mask_means_no_lesion(folder, save):
 def test_patients_csv_groups_photographs_with_masks(masked):
     (masked / "patients.csv").write_text("name,patient_id\na.1,x\nb,x\nc,y\n")
     assert [s.patient for s in every(load_dataset("folder", masked, structures=["vessels"]))] == ["x", "x", "y"]
+
+
+def test_an_error_cell_in_a_workbook_is_an_empty_cell(folder):
+    rows = [[*row.split(","), "#N/A"] for row in CLEAN.split()]
+    pd.DataFrame(rows).to_excel(folder / "labels.xlsx", index=False, header=False)
+    assert [sample.label for sample in every(load_dataset("folder", folder))] == [0, 1, 1]
+    rows[2][1] = "#N/A"
+    pd.DataFrame(rows).to_excel(folder / "labels.xlsx", index=False, header=False)
+    with pytest.raises(UserError, match=r"No label for b\.png"):
+        load_dataset("folder", folder)

@@ -1,18 +1,21 @@
 import gzip
 import io
+import os
 import struct
 import zlib
 
 import cv2
+import imagecodecs
 import numpy as np
 import pydicom
 import pytest
+import tifffile
 from PIL import Image
 from pydicom.encaps import encapsulate
 
 from fundus_core import read_image, read_mask
 from fundus_core.errors import UnreadableFile
-from fundus_core.files.images import shape_of
+from fundus_core.files.decoding import shape_of
 
 
 @pytest.fixture(scope="module")
@@ -20,17 +23,23 @@ def photo(retina):
     return np.ascontiguousarray(retina[:300])
 
 
-def dicom(path, pixels, interpretation, bits=8, jpeg=None):
+def dicom(path, pixels, interpretation, bits=8, jpeg=None, syntax=pydicom.uid.JPEGBaseline8Bit, **fields):
     dataset = pydicom.Dataset()
     dataset.SOPClassUID = pydicom.uid.OphthalmicPhotography8BitImageStorage
     dataset.PatientName = "Secret^Name"
     dataset.set_pixel_data(pixels, interpretation, bits)
     if jpeg:
-        dataset.file_meta.TransferSyntaxUID = pydicom.uid.JPEGBaseline8Bit
+        dataset.file_meta.TransferSyntaxUID = syntax
         dataset.PixelData = encapsulate([jpeg])
         dataset["PixelData"].is_undefined_length = True
+    dataset.update(fields)
     dataset.save_as(path, enforce_file_format=True)
     return path
+
+
+def error(found, expected):
+    assert found.shape == expected.shape
+    return np.abs(found.astype(int) - expected).mean()
 
 
 @pytest.mark.parametrize("name", ["a.png", "a.TIF", "a.bmp", "a.ppm", "a.webp", "眼 底.v2.png"])
@@ -129,3 +138,127 @@ def test_one_rule_reads_every_kind_of_mask(tmp_path, save):
         assert np.array_equal(read_mask(path), truth > 0), path.name
     assert not read_mask(np.full((4, 4), 3, np.uint8)).any()
     assert read_mask(opaque).all()
+
+
+ADOBE_YCBCR = b"\xff\xee\x00\x0eAdobe\x00d\x00\x00\x00\x00\x01"
+
+
+@pytest.mark.parametrize("kind", ["RGB", "YBR_FULL_422"])
+@pytest.mark.parametrize("stream", ["JFIF", "JFIF and Adobe", "Adobe", "subsampled, no marker", "RGB"])
+@pytest.mark.parametrize("header", [{}, {"PlanarConfiguration": 1}, {"Rows": 400, "Columns": 300}])
+def test_a_dicom_files_jpeg_stream_decides(tmp_path, photo, kind, stream, header):
+    buffer = io.BytesIO()
+    Image.fromarray(photo).save(buffer, "JPEG", quality=98, **({"keep_rgb": True} if stream == "RGB" else {}))
+    jpeg = buffer.getvalue()
+    if stream != "RGB":
+        jpeg = jpeg[:2] + jpeg[2:20] * ("JFIF" in stream) + ADOBE_YCBCR * ("Adobe" in stream) + jpeg[20:]
+    path = dicom(tmp_path / "a.dcm", photo, "RGB", jpeg=jpeg, PhotometricInterpretation=kind, **header)
+    assert error(read_image(path), photo) < 1.5
+
+
+LOSSLESS = {
+    pydicom.uid.JPEGLosslessSV1: lambda pixels: imagecodecs.jpeg8_encode(
+        pixels, lossless=True, bitspersample=8 * pixels.itemsize
+    ),
+    pydicom.uid.JPEGLSLossless: imagecodecs.jpegls_encode,
+    pydicom.uid.JPEG2000Lossless: lambda pixels: imagecodecs.jpeg2k_encode(pixels, codecformat="J2K", reversible=True),
+}
+
+
+@pytest.mark.parametrize("syntax", LOSSLESS, ids=lambda syntax: syntax.keyword)
+def test_lossless_dicom(tmp_path, photo, syntax):
+    grey = photo[..., 0].astype(np.int16)
+    for pixels, kind, expected in [(photo, "RGB", photo), (grey * 16 - 2048, "MONOCHROME2", photo[..., [0, 0, 0]])]:
+        stream = LOSSLESS[syntax](pixels if kind == "RGB" else pixels.view(np.uint16))
+        path = dicom(tmp_path / "a.dcm", pixels, kind, 8 * pixels.itemsize, stream, syntax)
+        assert np.array_equal(read_image(path), expected)
+        with pytest.raises(UnreadableFile):
+            read_image(dicom(path, pixels, kind, 8 * pixels.itemsize, stream[:-5000], syntax))
+
+
+@pytest.mark.parametrize(
+    ("kind", "bits", "convert"),
+    [
+        ("MONOCHROME1", 16, lambda grey: (4095 - grey * 16).astype(np.uint16)),
+        ("MONOCHROME1", 16, lambda grey: (32767 - grey * 256).astype(np.int16)),
+        ("MONOCHROME2", 16, lambda grey: (grey * 256 - 32768).astype(np.int16)),
+        ("MONOCHROME2", 16, lambda grey: (grey * 128).astype(np.int16)),
+        ("MONOCHROME2", 12, lambda grey: (grey * 16 - 2048).astype(np.int16)),
+        ("MONOCHROME2", 8, lambda grey: (grey - 128).astype(np.int8)),
+    ],
+)
+def test_signed_and_inverted_dicom(tmp_path, photo, kind, bits, convert):
+    path = dicom(tmp_path / "a.dcm", convert(photo[..., 0].astype(int)), kind, bits)
+    assert np.array_equal(read_image(path), photo[..., [0, 0, 0]])
+
+
+def test_dicom_that_is_no_photograph_or_has_false_colours(tmp_path, photo):
+    with pytest.raises(UnreadableFile, match="another modality"):
+        read_image(dicom(tmp_path / "a.dcm", photo, "RGB", Modality="CT"))
+    with pytest.raises(UnreadableFile, match="colours"):
+        read_image(dicom(tmp_path / "a.dcm", photo, "YBR_FULL", Modality="OP"))
+
+
+@pytest.mark.parametrize("bits", range(10, 17))
+@pytest.mark.parametrize("intruder", ["none", "hot pixels", "text", "strip"])
+def test_no_single_pixel_or_label_decides_the_depth(photo, bits, intruder):
+    rng, step = np.random.default_rng(bits), 2 ** (bits - 8)
+    deep, marks = photo.astype(np.uint16) * step + rng.integers(step, size=photo.shape, dtype=np.uint16), 0 * photo
+    if intruder == "hot pixels":
+        marks[tuple(rng.integers(300, size=(2, 50)))] = 255
+    elif intruder == "strip":
+        marks[270:] = 255
+    if intruder in ("text", "strip"):
+        colour = (255,) * 3 if intruder == "text" else (1,) * 3
+        cv2.putText(marks, "DOE 1961-01-01 OD", (4, 292), cv2.FONT_HERSHEY_SIMPLEX, 0.8, colour, 2, cv2.LINE_AA)
+    found = read_image(np.where(marks, marks * np.uint16(257), deep))
+    assert np.array_equal(found[marks == 0], photo[marks == 0])
+
+
+def test_a_dark_picture_that_was_widened_stays_dark(photo):
+    assert np.array_equal(read_image((photo // 8).astype(np.uint16) * 257), photo // 8)
+
+
+def test_tiff_layouts(tmp_path, photo):
+    deep, grey = photo.astype(np.uint16) * 257, photo[..., 0]
+    planes = np.moveaxis(deep, -1, 0)
+    for name, pixels, options in [
+        ("planar", planes, {"photometric": "rgb", "planarconfig": "separate", "compression": "lzw"}),
+        ("imagej", planes, {"imagej": True, "metadata": {"axes": "CYX"}}),
+        ("float", photo / np.float32(255), {"photometric": "rgb", "bigtiff": True, "byteorder": ">"}),
+    ]:
+        tifffile.imwrite(tmp_path / name, pixels, **options)
+        assert np.array_equal(read_image(tmp_path / name), photo), name
+    for pixels in (~grey, ~deep[..., 0], 4095 - grey.astype(np.uint16) * 16):
+        tifffile.imwrite(tmp_path / "white.tif", pixels, photometric="miniswhite")
+        assert np.array_equal(read_image(tmp_path / "white.tif")[..., 0], grey)
+    tifffile.imwrite(tmp_path / "jpeg.tif", photo, compression="jpeg", compressionargs={"level": 98})
+    assert error(read_image(tmp_path / "jpeg.tif"), photo) < 1.5
+    with tifffile.TiffWriter(tmp_path / "pages.tif") as tiff:
+        tiff.write(photo[::4, ::4], subfiletype=1)
+        tiff.write(photo)
+    assert np.array_equal(read_image(tmp_path / "pages.tif"), photo)
+    assert shape_of(tmp_path / "pages.tif") == photo.shape[:2]
+
+
+@pytest.mark.parametrize("bits", [8, 12, 16])
+def test_jpeg_2000(tmp_path, photo, bits):
+    pixels = photo if bits == 8 else photo.astype(np.uint16) << bits - 8
+    (tmp_path / "a.jp2").write_bytes(imagecodecs.jpeg2k_encode(pixels, reversible=True, bitspersample=bits))
+    assert np.array_equal(read_image(tmp_path / "a.jp2"), photo)
+
+
+def test_the_range_of_arrays(photo):
+    spiked = photo / 255
+    spiked[0, 0], spiked[0, 1] = 300, np.nan
+    for array in (photo / 255 * 1.002, spiked, photo.astype(float), photo.astype(int), photo * 257.0):
+        assert error(read_image(array), photo) < 0.3
+    for array in (photo / 127.5 - 1, (photo - photo.mean()) / photo.std()):
+        with pytest.raises(UnreadableFile, match="from 0 to 1"):
+            read_image(array)
+
+
+def test_a_named_pipe_is_not_waited_for(tmp_path):
+    os.mkfifo(tmp_path / "a.jpg")
+    with pytest.raises(UnreadableFile, match="pipe"):
+        read_image(tmp_path / "a.jpg")

@@ -2,9 +2,8 @@ import cv2
 import numpy as np
 import pytest
 
-from fundus_core import load_dataset, read_image, read_mask
 from fundus_core.imaging.augmentation import RandomView, jitter
-from fundus_core.imaging.fov import detect_fov
+from fundus_core.imaging.fov_detection import detect_fov
 from fundus_core.imaging.patches import grid_centres
 from fundus_core.imaging.preprocessing import prepare
 from fundus_core.imaging.settings import Augmentation, Preprocessing
@@ -13,60 +12,6 @@ from fundus_core.imaging.tiling import predict_tiled
 
 def iou(a, b):
     return (a & b).sum() / (a | b).sum()
-
-
-@pytest.fixture(scope="module")
-def circle():
-    return cv2.circle(np.zeros((400, 400), np.uint8), (200, 200), 185, 1, -1) > 0
-
-
-def burn_text(image):
-    return cv2.putText(image.copy(), "DOE 1961 OD", (4, 50), cv2.FONT_HERSHEY_SIMPLEX, 0.6, (255, 255, 255), 1)
-
-
-CHANGES = {
-    "plain": lambda image, circle: image,
-    "dark": lambda image, circle: image // 12,
-    "red": lambda image, circle: (image * (1, 0.1, 0.02)).astype(np.uint8),
-    "red-free": lambda image, circle: image * np.uint8([0, 1, 0]),
-    "grey": lambda image, circle: image[..., [1, 1, 1]],
-    "white surround": lambda image, circle: np.where(circle[..., None], image, np.uint8(255)),
-    "grey surround": lambda image, circle: np.where(circle[..., None], image, np.uint8(128)),
-    "text": lambda image, circle: burn_text(image),
-}
-
-
-@pytest.mark.parametrize("change", CHANGES)
-@pytest.mark.parametrize("rows", [slice(None), slice(70, 330)], ids=["whole", "clipped"])
-def test_fov_is_found(retina, circle, change, rows):
-    image = CHANGES[change](retina * circle[..., None], circle)[rows]
-    assert iou(detect_fov(image).mask(), circle[rows]) > 0.98
-
-
-@pytest.mark.parametrize("colour", [0, 255])
-def test_fov_is_found_inside_a_wide_border(retina, circle, colour):
-    padding = ((150, 60), (300, 200))
-    image = np.pad(retina * circle[..., None], (*padding, (0, 0)), constant_values=colour)
-    assert iou(detect_fov(image).mask(), np.pad(circle, padding)) > 0.97
-
-
-@pytest.mark.parametrize("channels", [[0, 1, 2], [1, 1, 1]])
-def test_without_a_surround_the_fov_is_everything(retina, channels):
-    assert detect_fov(retina[80:320, 80:320, channels]).mask().all()
-
-
-@pytest.mark.parametrize(("name", "folder"), [("drive", "DRIVE"), ("hrf", "HRF")])
-def test_fov_matches_the_published_masks(data, name, folder):
-    dataset = load_dataset(name, data(folder), structures=["vessels"])
-    for sample in [*dataset.train, *dataset.validation, *dataset.test]:
-        assert iou(detect_fov(read_image(sample.image)).mask(), read_mask(sample.fov)) >= 0.98, sample.name
-
-
-@pytest.mark.parametrize(("folder", "pattern"), [("STARE", "stare-images/*"), ("CHASE_DB1", "*.jpg")])
-def test_fov_matches_the_reference_masks(data, folder, pattern):
-    references = sorted((data("reference-fov") / folder).iterdir())
-    for image, reference in zip(sorted(data(folder).glob(pattern)), references, strict=True):
-        assert iou(detect_fov(read_image(image)).mask(), read_mask(reference)) >= 0.97, image.name
 
 
 @pytest.mark.parametrize("seed", range(20))

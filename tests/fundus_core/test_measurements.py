@@ -8,7 +8,8 @@ from fundus_core import read_image
 from fundus_core.analysis.measurements import measure
 from fundus_core.analysis.plausibility import why_no_fundus
 from fundus_core.analysis.quality import View, quality
-from fundus_core.imaging.fov import Fov, detect_fov
+from fundus_core.imaging.fov import Fov
+from fundus_core.imaging.fov_detection import detect_fov
 
 SIDES = [600, 1024, 3000]
 

@@ -5,9 +5,10 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from fundus_core import load_dataset, score
+from fundus_core import load_dataset, read_image, score
 from fundus_core.errors import UserError
 from fundus_core.files.hashes import pixel_hash
+from fundus_core.metrics.segmentation import SegmentationScores, tally
 from fundus_core.models.card import Card
 from keras_lmbf.evaluate import evaluate
 
@@ -106,3 +107,52 @@ def test_a_test_set_that_the_model_has_seen_is_refused(tmp_path, toy_model, fiel
     with pytest.raises(UserError, match=r"learned from 1 of these test images \(11\.png\)"):
         evaluate(tmp_path)
     assert not (tmp_path / "evaluation").exists()
+
+
+@pytest.mark.parametrize("form", ["three levels", "8 bits in 16", "a faint map among others", "white background"])
+def test_predictions_are_read_as_training_reads_masks(tmp_path, save, form):
+    for i, sample in enumerate(load_dataset("generated", None, structures=["vessels"]).test):
+        truth, noise = sample.masks["vessels"], np.random.default_rng(0).integers(50, size=(128, 128))
+        levels = {
+            "three levels": (truth * (120 + 120 * (noise > 25))).astype(np.uint8),
+            "8 bits in 16": (truth * 200 + noise).astype(np.uint16),
+            "a faint map among others": (truth * (60000 if i else 200) + noise).astype(np.uint16),
+            "white background": ~truth,
+        }[form]
+        save(tmp_path / sample.name, levels)
+    if form == "white background":
+        with pytest.raises(UserError, match="invert it"):
+            score(tmp_path, "generated", None)
+    else:
+        found = score(tmp_path, "generated", None).metrics["structures"]["vessels"]["model"]["fov"]["per_image"]
+        assert [image["f1"] for image in found.values()] == [0 if "faint" in form else 1, 1, 1, 1]
+
+
+def test_an_incomplete_public_set_is_named_as_such(tmp_path, save):
+    for i, sample in zip((1, 2, 21, 22), load_dataset("generated", None, structures=["vessels"]).test, strict=True):
+        save(tmp_path / f"drive/{i:02}_{'test' if i < 21 else 'training'}.tif", sample.image)
+        save(tmp_path / f"drive/manual/{i:02}_manual1.gif", sample.masks["vessels"])
+    evaluation = score(tmp_path / "drive/manual", "drive", tmp_path / "drive")
+    assert evaluation.metrics["protocol"]["split"] == "official (incomplete: 4 of 40 images)"
+    assert "incomplete: 4 of 40 images" in evaluation.text
+
+
+def test_intervals_resample_patients():
+    rng, everywhere = np.random.default_rng(0), np.ones((20, 20), bool)
+    eyes = [tally(rng.random((20, 20)) < share, everywhere, everywhere) for share in np.linspace(0.1, 0.9, 6)]
+    once, repeated = SegmentationScores(), SegmentationScores()
+    for patient, eye in enumerate(eyes):
+        once.add(str(patient), eye)
+        for visit in range(5):
+            repeated.add(f"{patient}-{visit}", eye, str(patient))
+    for kind in ("pooled", "per_image_mean"):
+        assert repeated.report("fov")[kind]["f1"] == pytest.approx(once.report("fov")[kind]["f1"])
+
+
+def test_error_overlays_show_nothing_outside_the_fov(tmp_path, save):
+    sample = load_dataset("generated", None, structures=["vessels"]).test[0]
+    save(tmp_path / "images/a.png", np.pad(sample.image, ((0, 20), (0, 0), (0, 0)), constant_values=255))
+    save(tmp_path / "labels/a.png", np.pad(sample.masks["vessels"], ((0, 20), (0, 0))))
+    score(tmp_path / "labels", "folder", tmp_path, split="0_0_100", out=tmp_path / "out")
+    overlay = read_image(tmp_path / "out/overlays/vessels/a.png.png")
+    assert overlay[:128].any() and not overlay[128:].any()

@@ -6,7 +6,7 @@ import skimage.data
 from fundus_core import analyze, read_image
 from fundus_core.errors import UserError
 from fundus_core.evaluation.exam import Exam
-from fundus_core.imaging.fov import detect_fov
+from fundus_core.imaging.fov_detection import detect_fov
 from fundus_core.imaging.preprocessing import prepare
 from fundus_core.models.folder import SHIPPED, ModelFolder, shipped_models
 from fundus_core.models.prediction import Predictor
@@ -21,16 +21,16 @@ def test_they_fit_the_package():
 
 def test_their_outputs_on_the_built_in_photograph():
     pinned = {
-        "vessel_density_percent_of_fov": 13.762,
-        "vessel_mean_width_percent_of_fov_diameter": 0.5286,
-        "microaneurysms_count": 9,
-        "haemorrhages_area_percent_of_fov": 0.0041,
-        "hard_exudates_area_percent_of_fov": 0.0174,
-        "soft_exudates_count": 0,
-        "optic_disc_centre_x_px": 217.3,
-        "optic_disc_centre_y_px": 648.0,
-        "optic_disc_diameter_percent_of_fov_diameter": 14.09,
-        "myopia_probability": 0.0181,
+        "vessel_density_percent_of_fov": 14.179,
+        "vessel_mean_width_percent_of_fov_diameter": 0.5327,
+        "microaneurysms_count": 14,
+        "haemorrhages_area_percent_of_fov": 0,
+        "hard_exudates_area_percent_of_fov": 0.0212,
+        "soft_exudates_count": 1,
+        "optic_disc_centre_x_px": 217.1,
+        "optic_disc_centre_y_px": 647.9,
+        "optic_disc_diameter_percent_of_fov_diameter": 14.10,
+        "myopia_probability": 0.0247,
     }
     measured = analyze(skimage.data.retina()).measurements
     assert {name: measured[name] for name in pinned} == pytest.approx(pinned, rel=0.005, abs=0.001)

@@ -5,6 +5,7 @@ from dataclasses import replace
 
 import cv2
 import numpy as np
+import onnx
 import pandas as pd
 import pytest
 
@@ -137,6 +138,33 @@ def test_nothing_is_overwritten(tmp_path, train):
     assert before == {path: path.read_bytes() for path in (tmp_path / "model").iterdir()}
 
 
+def test_a_second_trainer_is_refused(tmp_path, train):
+    refusals = []
+
+    def intrude(learner):
+        with pytest.raises(UserError, match="Another command is writing") as refusal:
+            train(tmp_path)
+        refusals.append(refusal)
+
+    assert train(tmp_path, PixelLearner(at_step(3, intrude))).card.steps == 30 and refusals
+
+
+@pytest.mark.parametrize("name", ["model.onnx", "weights.npz"])
+def test_a_swapped_export_is_refused(tmp_path, toy_model, name):
+    folder, other = ModelFolder.open(toy_model(tmp_path / "a")), toy_model(tmp_path / "b", bias=-2)
+    folder.read_export()
+    (folder.path / name).write_bytes((other / name).read_bytes())
+    with pytest.raises(UserError, match="damaged or from another model"):
+        folder.read_export()
+
+
+def test_an_export_cannot_load_other_files(tmp_path, toy_model, monkeypatch):
+    monkeypatch.chdir(toy_model(tmp_path))
+    onnx.save(onnx.load("model.onnx"), "model.onnx", save_as_external_data=True, location="data", size_threshold=0)
+    with pytest.raises(UserError, match="refers to other files"):
+        OnnxNetwork((tmp_path / "model.onnx").read_bytes())
+
+
 def test_the_best_checkpoint_is_kept(tmp_path, train):
     def ruin(learner):
         learner.w = -50 * learner.w
@@ -236,14 +264,14 @@ def test_a_data_set_of_large_photographs_does_not_outvote_one_of_small_ones(tmp_
 
 def test_an_export_that_disagrees_is_not_kept(tmp_path, toy_model):
     folder, other = ModelFolder.open(toy_model(tmp_path / "a")), toy_model(tmp_path / "b", bias=-2.99) / "model.onnx"
-    network, before = OnnxNetwork(folder.require_export()), folder.fingerprint()
+    network, before = OnnxNetwork(folder.read_export()), folder.fingerprint()
     with pytest.raises(RunFailed, match="off by"):
         export_checked(folder, network, lambda path: path.write_bytes(other.read_bytes()))
     assert folder.fingerprint() == before
 
 
 @pytest.mark.parametrize(
-    ("change", "message"), [({"format_version": 2}, "newer"), ({"classes": 3}, r"damaged \(classes")]
+    ("change", "message"), [({"format_version": 99}, "newer"), ({"classes": 3}, r"damaged \(classes")]
 )
 def test_cards_that_cannot_be_read(tmp_path, toy_model, change, message):
     card = toy_model(tmp_path) / "card.json"

@@ -1,4 +1,4 @@
-"""What release 32f03d7 wrote still opens. Never regenerate the folders beside this file."""
+"""What was stored in format version 1 still opens. Never regenerate the folders beside this file."""
 
 import json
 import lzma
@@ -10,7 +10,7 @@ import numpy as np
 import pytest
 import skimage.data
 
-from fundus_core import analyze
+from fundus_core import analyze, analyze_files
 from fundus_core.datasets.generated import draw_fundus
 from fundus_core.errors import UserError
 from fundus_core.files.hashes import content_hash
@@ -61,18 +61,31 @@ def test_a_run_resumes_although_its_starting_model_is_no_longer_shipped(unfinish
 
 def test_a_keras_model_gives_what_it_gave(retina):
     folder = ModelFolder.open(STORED / "keras_finished")
-    measured = analyze(skimage.data.retina(), folder.path).measurements
-    assert measured["vessel_density_percent_of_fov"] == pytest.approx(16.719, abs=0.01)
+    crop = skimage.data.retina()[300:1100, 300:1100]  # Without a rim, so that finding the FOV plays no part.
+    assert analyze(crop, folder.path).masks["vessels"].mean() == pytest.approx(0.11917, abs=1e-4)
     inputs = prepare(retina, folder.card.preprocessing)[0][None, 200:328, 100:228]
     exported = Predictor.from_export(folder).network(inputs)
     np.testing.assert_allclose(KerasNetwork(load_model(folder.path))(inputs), exported, atol=1e-4)
 
 
-@pytest.mark.parametrize(("myopic", "probability"), [(False, 0.01984), (True, 0.97688)])
+@pytest.mark.parametrize(("myopic", "probability"), [(False, 0.10156), (True, 0.98114)])
 def test_a_paddle_model_gives_what_it_gave(myopic, probability):
-    folder, picture = ModelFolder.open(STORED / "paddle_finished"), draw_fundus(0, myopic=myopic)[0]
+    folder, picture = ModelFolder.open(STORED / "paddle_finished"), draw_fundus(0, myopic=myopic)[0][22:106, 22:106]
     measured = analyze(picture, folder.path, fundus_check=False).measurements
     assert measured["paddle_finished_probability"] == pytest.approx(probability, abs=1e-3)
     network = pytest.importorskip("paddle_omsa.network")
     in_paddle = network.PaddleNetwork(network.load_model(folder.path))
     assert in_paddle(prepare(picture, folder.card.preprocessing)[0][None])[0, 1] == pytest.approx(probability, abs=1e-3)
+
+
+def test_a_result_folder_is_kept_whole_and_a_mask_corrected_in_it_stays(tmp_path, save):
+    out = shutil.copytree(STORED / "results", tmp_path / "out")
+    photographs = (out / "photographs").rename(tmp_path / "photographs")
+    corrected = save(out / "vessels/b.png.png", np.eye(128, dtype=bool)).read_bytes()
+    assert analyze_files(photographs, out, STORED / "keras_finished", fundus_check=False).ok == 2
+    assert (out / "vessels/b.png.png").read_bytes() == corrected
+    for old, new in [
+        ("results.csv", "results-earlier-1.csv"),
+        ("vessels/a.png.png", "results-earlier-1/vessels/a.png.png"),
+    ]:
+        assert (out / new).read_bytes() == (STORED / "results" / old).read_bytes()
