@@ -1,23 +1,28 @@
 """`python -m experiments.lmbf_table2`: LMBF-Net's data sets and patches."""
 
+from experiments.runner.declaration import Row
 from experiments.runner.measures import Bench, Cells
 from experiments.runner.runs import FOLDERS, Run
-from experiments.runner.table import Row, Table
-from fundus_core.tasks import LESIONS
+from experiments.runner.table import Table
+from fundus_core.targets import LESIONS, target
 
 
 def patches(bench: Bench, run: Run) -> Cells:
     """Counted over the paper's training images, which include those that our trainer holds out for validation."""
     from fundus_core import load_dataset, read_mask
+    from fundus_core.datasets.labels import Mask
     from fundus_core.files.decoding import Source, shape_of
     from fundus_core.imaging.patches import grid_centres, resize_labels
     from fundus_core.parallel import map_ahead
     from keras_lmbf.recipes import recipe_for
 
     task = str(run.flags.get("task", "vessels"))
-    dataset, recipe = load_dataset(run.dataset, run.data, structures=[task]), recipe_for("paper", task, run.dataset)
+    dataset, recipe = (
+        load_dataset(run.dataset, run.data, structures=[task]),
+        recipe_for("paper", [target(task)], run.dataset),
+    )
     samples, size = [*dataset.labelled("train", [task]), *dataset.validation], recipe.preprocessing.size
-    masks = [mask for sample in samples if (mask := sample.masks[task]) is not None]
+    masks = [label.source for sample in samples if isinstance(label := sample.labels[task], Mask)]
     cells = {
         "training_images": len(masks),
         "test_images": len(dataset.test),

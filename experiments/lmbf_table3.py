@@ -2,11 +2,12 @@
 
 from collections.abc import Iterator
 
+from experiments.runner.declaration import Row, Rows
 from experiments.runner.figures import curves, overlays
 from experiments.runner.findings import beats, noise, seeds_of
 from experiments.runner.measures import LMBF_INPUT, Cells, lmbf_size, scores
 from experiments.runner.runs import Flags, Run
-from experiments.runner.table import Row, Rows, Table
+from experiments.runner.table import Table
 
 STEPS, PIXELS_PER_STEP = 400, 2 * LMBF_INPUT**2
 CLAIMED_SPEED_UP = 2.7

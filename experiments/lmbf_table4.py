@@ -1,9 +1,10 @@
 """`python -m experiments.lmbf_table4`: LMBF-Net on the four vessel sets, with Fig. 4."""
 
+from experiments.runner.declaration import Row
 from experiments.runner.figures import overlays
 from experiments.runner.findings import implied_scores
 from experiments.runner.runs import Run
-from experiments.runner.table import Row, Table
+from experiments.runner.table import Table
 
 TABLE = Table(
     "lmbf_table4",

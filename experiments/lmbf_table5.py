@@ -1,9 +1,10 @@
 """`python -m experiments.lmbf_table5`: LMBF-Net on IDRiD's lesions and optic disc, with Fig. 5."""
 
+from experiments.runner.declaration import Row
 from experiments.runner.figures import overlays
 from experiments.runner.findings import implied_scores
 from experiments.runner.runs import Flags, Run
-from experiments.runner.table import Row, Table
+from experiments.runner.table import Table
 
 CPU: dict[str, Flags] = {
     "microaneurysms": {"minutes": 4},

@@ -3,10 +3,11 @@
 from collections.abc import Iterator
 from functools import partial
 
+from experiments.runner.declaration import Row, Rows
 from experiments.runner.figures import bars
 from experiments.runner.measures import lmbf_cost
 from experiments.runner.runs import Run
-from experiments.runner.table import Row, Rows, Table
+from experiments.runner.table import Table
 
 PRESETS = {
     "M2U-Net": "m2u_net",

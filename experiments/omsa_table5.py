@@ -3,10 +3,11 @@
 from collections.abc import Iterator
 from functools import partial
 
+from experiments.runner.declaration import Row, Rows
 from experiments.runner.figures import curves
 from experiments.runner.findings import beats, noise
 from experiments.runner.omsa import COLUMNS, FULL
-from experiments.runner.table import Row, Rows, Table
+from experiments.runner.table import Table
 
 GRID = {heads: {depth: f"{heads} heads, depth {depth}" for depth in (10, 14, 16)} for heads in (10, 12, 14)}
 BEST = GRID[12][16]

@@ -4,10 +4,11 @@ from collections.abc import Iterator
 from dataclasses import replace
 from functools import partial
 
+from experiments.runner.declaration import Row, Rows
 from experiments.runner.figures import bars
 from experiments.runner.findings import beats, noise
 from experiments.runner.omsa import COLUMNS, FULL, OURS, SCORES, baseline_rows
-from experiments.runner.table import Row, Rows, Table
+from experiments.runner.table import Table
 
 # About one epoch, at CIFAR-10's own size.
 RUNS = {"myopia": FULL, "CIFAR-10": replace(FULL, dataset="cifar10", cpu={"size": 32, "batch": 64, "steps": 750})}

@@ -4,11 +4,12 @@ from collections.abc import Iterator
 from dataclasses import replace
 from functools import partial
 
+from experiments.runner.declaration import Row, Rows
 from experiments.runner.figures import bars, curves, tsne
 from experiments.runner.findings import beats, noise, verdict
 from experiments.runner.measures import scores, tsne_places
 from experiments.runner.omsa import ABLATIONS, COLUMNS, CPU, FULL, OURS, SCORES, ablation_rows
-from experiments.runner.table import Row, Rows, Table
+from experiments.runner.table import Table
 
 BOTH = ABLATIONS["model3"]
 # The smaller networks start slowly: in the other tables' steps, the CNN alone calls every eye negative.

@@ -2,10 +2,11 @@
 
 from functools import partial
 
+from experiments.runner.declaration import Row
 from experiments.runner.figures import bars
 from experiments.runner.measures import omsa_cost
 from experiments.runner.omsa import COSTS, FULL, OURS, baseline_rows
-from experiments.runner.table import Row, Table
+from experiments.runner.table import Table
 
 TABLE = Table(
     "omsa_table9",

@@ -2,8 +2,9 @@
 
 import os
 from collections import deque
-from collections.abc import Callable, Generator, Iterable
+from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
 from concurrent.futures import Executor, Future, ThreadPoolExecutor
+from itertools import chain
 from typing import TypeVar
 
 Item = TypeVar("Item")
@@ -31,3 +32,10 @@ def map_ahead(
         for future in pending:
             future.cancel()
         pool.shutdown()
+
+
+def map_in_chunks(function: Callable[[Item], Result], items: Sequence[Item]) -> Iterator[Result]:
+    """`map_ahead` for a list that may be long and its items quick, so that handing out each alone would be slow."""
+    size = min(len(items) // 100 + 1, 16)
+    chunks = (items[start : start + size] for start in range(0, len(items), size))
+    return chain.from_iterable(map_ahead(lambda chunk: list(map(function, chunk)), chunks))

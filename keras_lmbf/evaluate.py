@@ -1,61 +1,43 @@
 """`python -m keras_lmbf.evaluate`, and the same from Python."""
 
-from pathlib import Path
 from typing import TYPE_CHECKING
 
 from fundus_core.cli import flags
-from fundus_core.cli.command import run_command
-from keras_lmbf.tuning import start_keras
+from fundus_core.cli.command import as_command, run_command
 
 if TYPE_CHECKING:
     from fundus_core.evaluation.report import Evaluation
-    from fundus_core.imaging.tiling import Network
 
 
 def evaluate(
-    model: str | Path,
-    data: str | Path | None = None,
-    *,
-    dataset: str | None = None,
-    split: str | None = None,
-    part: str = "test",
-    tta: bool = False,
-    out: str | Path | None = None,
-) -> "Evaluation":
-    """Score a segmentation model. The arguments are the command's flags.
-
-    Example:
-        print(evaluate("vessels", "data/DRIVE", dataset="drive"))
-    """
-    from fundus_core.evaluation.exam import Exam
-    from fundus_core.evaluation.segmenter import evaluate_segmenter
-    from fundus_core.models.folder import ModelFolder
-
-    folder = ModelFolder.open(model, "keras_lmbf")
-
-    def keras_network() -> "Network":
-        start_keras()
-        from keras_lmbf.learner import KerasNetwork, load_model
-
-        return KerasNetwork(load_model(folder.path))
-
-    return evaluate_segmenter(
-        Exam.of(folder, data, dataset, split, part, out, "tta" if tta else ""), keras_network, tta
-    )
-
-
-def main(
     model: flags.Model,
     data: flags.Data = None,
+    *,
     dataset: flags.EvaluatedDataset = None,
     split: flags.Split = None,
     part: flags.Part = "test",
     tta: flags.Tta = False,
     out: flags.EvaluationOut = None,
-) -> None:
-    """Score a segmentation model: print a table, and write metrics.json, curves and error overlays."""
-    print(evaluate(**locals()))
+    name_column: flags.NameColumn = None,
+    patient_column: flags.PatientColumn = None,
+) -> "Evaluation":
+    """Score a segmentation model: print a table, and write metrics.json, curves and error overlays.
+
+    The arguments are the command's flags.
+
+    Example:
+        print(evaluate("vessels", "data/DRIVE", dataset="drive"))
+    """
+    from fundus_core.evaluation.segmenter import evaluate_segmenter
+    from fundus_core.evaluation.setup import EvaluationSetup
+    from fundus_core.models.folder import ModelFolder
+
+    folder, columns = (
+        ModelFolder.open(model, "keras_lmbf"),
+        flags.named_columns(name=name_column, patient=patient_column),
+    )
+    return evaluate_segmenter(EvaluationSetup.of(folder, data, dataset, split, part, out, "tta" * tta, columns), tta)
 
 
 if __name__ == "__main__":
-    run_command(main, "python -m keras_lmbf.evaluate")
+    run_command(as_command(evaluate, printing=True), "python -m keras_lmbf.evaluate")

@@ -8,9 +8,9 @@ import numpy as np
 
 from fundus_core.models.card import Card
 from fundus_core.models.folder import Arrays, ModelFolder, check_fit
+from fundus_core.training.interfaces import Batch, Learner
 from fundus_core.training.recipes import SegmentationRecipe
-from fundus_core.training.roles import Learner
-from keras_lmbf.losses import LOSSES
+from keras_lmbf.losses import LOSSES, UNLABELLED
 from keras_lmbf.model import build
 from keras_lmbf.optimisers import optimiser_for
 from keras_lmbf.presets import Preset
@@ -38,7 +38,8 @@ def load_model(model: str | Path) -> keras.Model:
 
 
 class KerasLearner(Learner):
-    def __init__(self, card: Card, recipe: SegmentationRecipe) -> None:
+    def __init__(self, card: Card) -> None:
+        recipe = card.recipe_as(SegmentationRecipe)
         keras.utils.set_random_seed(card.seed)
         self._mirror = None
         on_tensorflow = keras.backend.backend() == "tensorflow"
@@ -55,7 +56,8 @@ class KerasLearner(Learner):
             self.model.compile(self._optimiser, LOSSES[recipe.loss])
             self._optimiser.build(self.model.trainable_variables)
 
-    def train_on_batch(self, inputs: np.ndarray, targets: np.ndarray, learning_rate: float) -> float:
+    def train_on_batch(self, batch: Batch, learning_rate: float) -> float:
+        inputs, targets = batch.inputs, np.where(batch.weights, batch.targets, np.float32(UNLABELLED))
         self._optimiser.learning_rate = learning_rate
         self.model.reset_metrics()
         if self._mirror:
@@ -80,6 +82,16 @@ class KerasLearner(Learner):
     def versions(self) -> dict[str, str]:
         backend = keras.backend.backend()
         return {"keras": keras.__version__, backend: __import__(backend).__version__}
+
+    def device(self) -> str:
+        if keras.backend.backend() == "tensorflow":
+            from keras_lmbf.mirrored import describe_devices
+
+            return describe_devices()
+        return ", ".join(keras.distribution.list_devices()).upper()
+
+    def output_layer(self) -> set[str]:
+        return {variable.path for variable in self.model.get_layer("logits").weights}
 
 
 def _assign(model: keras.Model, weights: Arrays) -> None:

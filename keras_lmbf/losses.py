@@ -1,11 +1,14 @@
 """Losses for `model.compile`.
 
-`y_true` is (N, H, W, K), one channel per structure, with values from 0 to 1. `y_pred` is the network's output, of
-which the last K channels count: a softmax's background channel needs no label.
+`y_true` is (N, H, W, K), one channel per structure, with values from 0 to 1, or UNLABELLED for a pixel without
+weight. `y_pred` is the network's output, of which the last K channels count: a softmax's background channel
+needs no label.
 """
 
 import keras
 from keras import KerasTensor, ops
+
+UNLABELLED = -1
 
 
 @keras.saving.register_keras_serializable("keras_lmbf")
@@ -26,7 +29,9 @@ def _aligned(y_true: KerasTensor, y_pred: KerasTensor) -> tuple[KerasTensor, Ker
     truth = ops.cast(y_true, y_pred.dtype)
     if len(truth.shape) == 3:
         truth = ops.expand_dims(truth, -1)
-    return truth, y_pred[..., -truth.shape[-1] :]
+    # With both at zero, a pixel adds nothing to either loss or to its gradient.
+    known = ops.cast(truth >= 0, y_pred.dtype)
+    return truth * known, y_pred[..., -truth.shape[-1] :] * known
 
 
 LOSSES = {"dice": dice_loss, "dice_cross_entropy": dice_cross_entropy}

@@ -1,10 +1,11 @@
 """Training on several GPUs of one machine, through TensorFlow's MirroredStrategy."""
 
+import shutil
+
 import keras
 import numpy as np
 import tensorflow as tf
 
-from fundus_core.console import say
 from fundus_core.errors import UserError
 
 
@@ -31,5 +32,14 @@ def mirror_if_several_devices(batch: int) -> Mirror | None:
         return None
     if batch < len(devices):
         raise UserError(f"A batch of {batch} cannot be shared by {len(devices)} devices. Raise --batch.")
-    say(f"Training on {len(devices)} devices.")
     return Mirror([device.name for device in devices])
+
+
+def describe_devices() -> str:
+    gpus = tf.config.get_visible_devices("GPU")
+    if gpus:
+        return " and ".join(tf.config.experimental.get_device_details(gpu).get("device_name", "a GPU") for gpu in gpus)
+    count = len(tf.config.list_logical_devices("CPU"))
+    # TensorFlow's own warning is among the logs that `start_keras` hides.
+    hint = ' (to use your GPU, run: pip install ".[gpu]")' if shutil.which("nvidia-smi") else ""
+    return f"the CPU{f' as {count} devices' if count > 1 else ''}{hint}"

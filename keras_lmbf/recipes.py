@@ -1,10 +1,15 @@
 """How LMBF-Net is trained: as its paper says, tuned for a short run on a CPU, or for cameras that it will not see."""
 
 import math
+from collections.abc import Collection, Sequence
 from dataclasses import replace
 
 from fundus_core.errors import check_choice
 from fundus_core.imaging.settings import Augmentation, Preprocessing
+from fundus_core.imaging.tiling import MULTIPLE
+from fundus_core.models.card import Card
+from fundus_core.targets import Target
+from fundus_core.training.fine_tuning import knows, preparing_as
 from fundus_core.training.recipes import SegmentationRecipe
 
 # Table 2: the width and height that each data set is resized to.
@@ -15,19 +20,11 @@ PAPER_SIZES = {
     "hrf": (3456, 2304),
     "idrid": (4096, 2816),
 }
-# The FOV's diameter in pixels. Each task gets the least at which its smallest structures survive.
-TUNED_SIZES = {
-    "vessels": 640,
-    "lesions": 1024,
-    "microaneurysms": 1536,
-    "haemorrhages": 768,
-    "hard_exudates": 1280,
-    "soft_exudates": 512,
-    "optic_disc": 192,
-}
+LARGEST_SHARED_SIZE = 1024  # For a network of several targets, of which only one may need more.
 HRF_SIZE = 1152  # Its labels hold vessels too thin for 640.
 GENERATED_SIZE = 128
 STRIDED_TILE = 1024
+FINE_TUNING_RATE, FINE_TUNING_STEPS = 5e-4, 1000
 OTHER_CAMERAS = Augmentation(
     degrees=180, zoom=0.35, brightness=0.4, colour=0.3, mixing=0.4, blur=1.6, sharpening=1, noise=0.35, grain=1.5
 )
@@ -35,28 +32,38 @@ OTHER_CAMERAS = Augmentation(
 OTHER_DISCS = replace(OTHER_CAMERAS, zoom=0.5, colour=0.5, flattening=1, shading=1.5, saturation=0.4, rim=0.3)
 
 
-def recipe_for(name: str, task: str, dataset: str, stride: int = 1) -> SegmentationRecipe:
-    """`stride` is the preset's."""
+def recipe_for(
+    name: str, targets: Sequence[Target], dataset: str, stride: int = 1, start: Card | None = None
+) -> SegmentationRecipe:
+    """`stride` is the preset's, and `start` the card of the model to start from."""
     check_choice("recipe", name, ("tuned", "robust", "paper"))
+    shapes = {target.shape for target in targets}
     if name == "paper":
-        return _paper(task, dataset)
-    tuned = _tuned(task, dataset)
+        return _paper(shapes, dataset)
+    size = max(target.scale for target in targets)
+    size = size if len(targets) == 1 else min(size, LARGEST_SHARED_SIZE)
+    recipe = _tuned(shapes, {"hrf": HRF_SIZE, "generated": GENERATED_SIZE}.get(dataset, size))
     if stride > 1:
         # The network sees patches of its usual size. The image grows less, as the output layer adds detail.
-        size = math.ceil(tuned.preprocessing.size[0] * 0.7 * stride / 64) * 64
-        preprocessing = replace(tuned.preprocessing, size=(size, size))
-        tuned = replace(tuned, preprocessing=preprocessing, patch=tuned.patch * stride, tile=STRIDED_TILE)
-    robust = replace(tuned, name=name, augmentation=OTHER_DISCS if task == "optic_disc" else OTHER_CAMERAS)
-    return tuned if name == "tuned" else robust
+        size = math.ceil(recipe.preprocessing.size[0] * 0.7 * stride / 64) * 64
+        preprocessing = replace(recipe.preprocessing, size=(size, size))
+        recipe = replace(recipe, preprocessing=preprocessing, patch=recipe.patch * stride, tile=STRIDED_TILE)
+    if name == "robust":
+        recipe = replace(recipe, name=name, augmentation=OTHER_DISCS if shapes == {"region"} else OTHER_CAMERAS)
+    names = tuple(target.name for target in targets)
+    if start and set(names) & set(start.classes):
+        recipe = replace(preparing_as(recipe, start), tile=start.tile or recipe.tile)
+        recipe = replace(recipe, patch=min(recipe.patch, min(start.preprocessing.size) // MULTIPLE * MULTIPLE))
+    if start and knows(start, names):
+        recipe = replace(recipe, learning_rate=FINE_TUNING_RATE, steps=FINE_TUNING_STEPS, weight_decay=0)
+    return recipe
 
 
-def _paper(task: str, dataset: str) -> SegmentationRecipe:
+def _paper(shapes: Collection[str], dataset: str) -> SegmentationRecipe:
     """Sections 2.4 and 3.2. The paper names no augmentation, so that is our choice."""
-    vessels = task == "vessels"
+    vessels, whole = "tree" in shapes, set(shapes) == {"region"}
     patch = 128 if vessels else 256
-    size = (
-        (256, 256) if task == "optic_disc" else PAPER_SIZES.get(dataset, PAPER_SIZES["drive" if vessels else "idrid"])
-    )
+    size = (256, 256) if whole else PAPER_SIZES.get(dataset, PAPER_SIZES["drive" if vessels else "idrid"])
     return SegmentationRecipe(
         name="paper",
         preprocessing=Preprocessing("whole", (patch, patch) if dataset == "generated" else size, "unit"),
@@ -68,16 +75,14 @@ def _paper(task: str, dataset: str) -> SegmentationRecipe:
         schedule="constant",
         loss="dice",
         patch=patch,
-        sampling="grid" if vessels else "whole" if task == "optic_disc" else "selected_grid",
+        sampling="grid" if vessels else "whole" if whole else "selected_grid",
         tile=patch,
     )
 
 
-def _tuned(task: str, dataset: str) -> SegmentationRecipe:
-    size = {"hrf": HRF_SIZE, "generated": GENERATED_SIZE}.get(dataset, TUNED_SIZES[task])
+def _tuned(shapes: Collection[str], size: int) -> SegmentationRecipe:
     vessels = SegmentationRecipe(
         name="tuned",
-        revision=3,
         preprocessing=Preprocessing("fov", (size, size), "local"),
         augmentation=Augmentation(degrees=180, zoom=0.2, brightness=0.3, colour=0.2, blur=0.8, noise=0.15),
         batch=12,
@@ -93,10 +98,10 @@ def _tuned(task: str, dataset: str) -> SegmentationRecipe:
         prior=0.1,
         tile=256,
     )
-    if task == "vessels":
+    if set(shapes) == {"tree"}:
         return vessels
-    if task == "optic_disc":
-        # The disc is the kind of slow change in brightness that `local` removes.
+    if "spots" not in shapes:
+        # A disc is the kind of slow change in brightness that `local` removes.
         preprocessing = replace(vessels.preprocessing, normalisation="standard")
         return replace(vessels, preprocessing=preprocessing, focus=0.4, patch=96, batch=6)
     return replace(vessels, focus=0.5, prior=0.01)

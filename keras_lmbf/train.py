@@ -1,141 +1,109 @@
 """`python -m keras_lmbf.train`, and the same from Python."""
 
-from collections.abc import Sequence
-from dataclasses import replace
-from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from dataclasses import KW_ONLY, dataclass, replace
+from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Option
 
-from fundus_core.cli import flags
-from fundus_core.cli.command import run_command
+from fundus_core.cli.command import as_command, run_command, taking
+from fundus_core.cli.flags import Locations, Names
 from fundus_core.datasets.registry import SEGMENTATION
-from fundus_core.errors import UserError, check_choice
-from fundus_core.tasks import SEGMENTATION_TASKS
+from fundus_core.errors import UserError
+from fundus_core.targets import GROUPS, TARGETS, VESSELS, names_in_task, target
+from fundus_core.training.arguments import TrainerArguments, given, overridden, several
 from keras_lmbf.presets import PRESETS
-from keras_lmbf.recipes import recipe_for
 from keras_lmbf.tuning import start_keras
 
 if TYPE_CHECKING:
-    from fundus_core.models.card import Card
     from fundus_core.models.folder import ModelFolder
-    from fundus_core.training.roles import Learner
+    from fundus_core.training.interfaces import Learner
+    from fundus_core.training.plan import Plan
 
 
-def train(
-    dataset: str | Sequence[str] | None = None,
-    data: str | Path | Sequence[str | Path] | None = None,
-    out: str | Path | None = None,
-    *,
-    task: str | None = None,
-    preset: str | None = None,
-    recipe: str = "tuned",
-    minutes: float | None = None,
-    steps: int | None = None,
-    seed: int = 0,
-    init: str | Path | None = None,
-    split: str | None = None,
-    size: int | None = None,
-    patch: int | None = None,
-    healthy: str | Path | Sequence[str | Path] | None = None,
-    batch: int | None = None,
-    learning_rate: float | None = None,
-    export: bool = True,
-) -> "ModelFolder":
-    """Train a segmentation network into the model folder `out`. The arguments are the command's flags.
+@dataclass
+class Arguments(TrainerArguments):
+    dataset: Annotated[Names, Option(help=f"{', '.join(SEGMENTATION)}. Repeat it to train on several.")] = None
+    data: Annotated[Locations, Option(help="The folder that holds the data set. One for each, or one for all.")] = None
+    _: KW_ONLY
+    task: Annotated[
+        Names,
+        Option(
+            help=f"{', '.join([*TARGETS, *GROUPS])}, or a structure of your own. Repeatable. "
+            "Default: that of --init or --teacher, or else vessels."
+        ),
+    ] = None
+    preset: Annotated[str | None, Option(help=f"{', '.join(PRESETS)}. Default: paper, or that of --init.")] = None
+    recipe: Annotated[str, Option(help="tuned; robust, for use on other cameras; or paper, the paper's settings.")] = (
+        "tuned"
+    )
+    patch: Annotated[int | None, Option(help="Replaces the recipe's patch side, in pixels.")] = None
+    healthy: Annotated[
+        Locations, Option(help="A folder of photographs without lesions, from other cameras. Repeatable.")
+    ] = None
+
+    def overrides(self) -> dict[str, Any]:
+        return super().overrides() | given(patch=self.patch)
+
+
+def plan_for(arguments: Arguments) -> "Plan":
+    from fundus_core.imaging.tiling import MULTIPLE
+    from fundus_core.training.origin import Origin
+    from fundus_core.training.plan import Plan, with_overrides
+    from fundus_core.training.recipes import SegmentationRecipe
+    from fundus_core.training.sources import check_covered, labelled_sources, with_healthy_eyes, with_unlabelled
+    from keras_lmbf.recipes import recipe_for
+
+    origin = Origin.of(arguments, "keras_lmbf")
+    if origin.teacher and origin.teacher.card.classifies:
+        raise UserError("This --teacher is a classifier, and draws no masks. Choose another.")
+    names = names_in_task(arguments.task or origin.task or VESSELS)
+    preset = origin.preset(PRESETS, arguments.preset)
+    sources = labelled_sources(arguments, names)
+    sources = with_unlabelled(sources, arguments, origin.teacher, names, classifies=False)
+    check_covered(sources, names)
+    targets = [target(name, [point for source in sources for point in source.dataset.points]) for name in names]
+    sources = with_healthy_eyes(sources, several(arguments.healthy), targets)
+
+    recipe = origin.recipe(SegmentationRecipe, arguments.recipe) or recipe_for(
+        arguments.recipe, targets, sources[0].dataset.name, preset.stride, origin.starting_card
+    )
+    recipe = with_overrides(recipe, arguments)
+    side = min(recipe.preprocessing.size)
+    recipe = overridden(recipe, patch=side if recipe.sampling == "whole" else arguments.patch)
+    if recipe.patch % MULTIPLE or not 0 < recipe.patch <= side:
+        raise UserError(f"--patch must be a multiple of {MULTIPLE}, and at most the working scale, {side}.")
+    if recipe.sampling != "random":
+        if arguments.healthy:
+            raise UserError("--healthy needs the tuned or the robust --recipe.")
+        recipe = replace(recipe, tile=max(recipe.patch, 2 * MULTIPLE))
+    return Plan.of("keras_lmbf", arguments, origin, sources, names, preset, recipe)
+
+
+@taking(Arguments)
+def train(arguments: Arguments) -> "ModelFolder":
+    """Train LMBF-Net to segment retinal photographs. Without --dataset, run a brief trial on generated images.
+
+    The arguments are the command's flags.
 
     Example:
         train("drive", "data/DRIVE", "models/drive", minutes=10).card.validation["f1"]
     """
-    from fundus_core.imaging.tiling import MULTIPLE
-    from fundus_core.training.choices import (
-        at_scale,
-        brief_if_generated,
-        chosen_datasets,
-        chosen_healthy,
-        chosen_out,
-        chosen_preset,
-        overridden,
-    )
-    from fundus_core.training.earlier import as_begun, presets_as_begun, starting_model
-    from fundus_core.training.run import Request, run
+    from fundus_core.training.run import run
 
-    start = starting_model(init, "keras_lmbf", out)
-    task = task or (start.card.task if start else "vessels")
-    check_choice("task", task, SEGMENTATION_TASKS)
-    shape = chosen_preset(presets_as_begun(PRESETS, "keras_lmbf", out), preset, start)
-    datasets = chosen_datasets(dataset, data, split, SEGMENTATION_TASKS[task])
+    plan = plan_for(arguments)
 
-    plan = as_begun(recipe_for(recipe, task, datasets[0].name, shape.stride), "keras_lmbf", out)
-    plan = at_scale(plan, size, start if start and start.card.task == task else None)
-    if plan.sampling == "whole":
-        patch = plan.preprocessing.size[0]
-    plan = overridden(plan, patch=patch, batch=batch, learning_rate=learning_rate)
-    if plan.patch % MULTIPLE or not 0 < plan.patch <= min(plan.preprocessing.size):
-        raise UserError(
-            f"--patch must be a multiple of {MULTIPLE}, and at most the working scale, {min(plan.preprocessing.size)}."
-        )
-    if recipe == "paper":
-        plan = replace(plan, tile=max(plan.patch, 2 * MULTIPLE))
-    plan = brief_if_generated(plan, datasets[0])
-
-    def make_learner(card: "Card") -> "Learner":
+    def make_learner() -> "Learner":
         start_keras()
         from keras_lmbf.learner import KerasLearner
 
-        return KerasLearner(card, plan)
+        return KerasLearner(plan.card)
 
-    request = Request(
-        package="keras_lmbf",
-        task=task,
-        datasets=datasets,
-        healthy=chosen_healthy(healthy, task, plan),
-        preset=shape,
-        recipe=plan,
-        out=chosen_out(out, datasets),
-        minutes=minutes,
-        steps=steps,
-        seed=seed,
-        init=start,
-        export=export,
-    )
-    folder = run(request, make_learner)
+    folder = run(plan, make_learner)
     assert folder is not None  # Keras trains in one process.
     return folder
 
 
-def main(
-    dataset: Annotated[
-        list[str] | None, Option(help=f"{', '.join(SEGMENTATION)}. Repeat it to train on several.")
-    ] = None,
-    data: Annotated[
-        list[Path] | None, Option(help="The folder that holds the data set. One for each, or one for all.")
-    ] = None,
-    out: flags.Out = None,
-    task: Annotated[
-        str | None, Option(help=f"{', '.join(SEGMENTATION_TASKS)}. Default: vessels, or that of --init.")
-    ] = None,
-    preset: Annotated[str | None, Option(help=f"{', '.join(PRESETS)}. Default: paper, or that of --init.")] = None,
-    recipe: Annotated[
-        str, Option(help="tuned; robust, for use on other cameras; or paper, the paper's settings.")
-    ] = "tuned",
-    minutes: flags.Minutes = None,
-    steps: flags.Steps = None,
-    seed: flags.Seed = 0,
-    init: flags.Init = None,
-    split: flags.Split = None,
-    size: flags.Size = None,
-    patch: Annotated[int | None, Option(help="Replaces the recipe's patch side, in pixels.")] = None,
-    healthy: Annotated[
-        list[Path] | None, Option(help="A folder of photographs without lesions, from other cameras. Repeatable.")
-    ] = None,
-    batch: flags.Batch = None,
-    learning_rate: flags.LearningRate = None,
-    export: flags.Export = True,
-) -> None:
-    """Train LMBF-Net to segment retinal photographs. Without --dataset, run a brief trial on generated images."""
-    train(**locals())
-
+main = as_command(train)
 
 if __name__ == "__main__":
     run_command(main, "python -m keras_lmbf.train")

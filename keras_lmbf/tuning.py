@@ -1,6 +1,8 @@
 """Starting Keras quietly and at its best speed. What is particular to TensorFlow's runtime stays here."""
 
 import os
+from collections.abc import Callable
+from pathlib import Path
 
 from fundus_core.console import native_logs_hidden
 
@@ -19,3 +21,11 @@ def start_keras() -> None:
 
             tf.get_logger().setLevel("ERROR")
             tf.config.list_logical_devices()  # Looking for GPUs is the noisy part.
+
+
+def load_network(model: Path) -> Callable[..., object]:
+    """A model folder's network in Keras. The core calls this by name for a folder that has no export."""
+    start_keras()
+    from keras_lmbf.learner import KerasNetwork, load_model
+
+    return KerasNetwork(load_model(model))

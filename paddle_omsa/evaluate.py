@@ -6,57 +6,46 @@ from typing import TYPE_CHECKING, Annotated
 from typer import Option
 
 from fundus_core.cli import flags
-from fundus_core.cli.command import run_command
-from paddle_omsa.tuning import start_paddle
+from fundus_core.cli.command import as_command, run_command
+from paddle_omsa.tuning import load_network
 
 if TYPE_CHECKING:
     from fundus_core.evaluation.report import Evaluation
 
 
 def evaluate(
-    model: str | Path,
-    data: str | Path | None = None,
+    model: flags.Model,
+    data: flags.Data = None,
     *,
-    dataset: str | None = None,
-    split: str | None = None,
-    part: str = "test",
-    out: str | Path | None = None,
-    submission: str | Path | None = None,
-    vessel_masks: str | Path | None = None,
+    dataset: flags.EvaluatedDataset = None,
+    split: flags.Split = None,
+    part: flags.Part = "test",
+    out: flags.EvaluationOut = None,
+    submission: Annotated[
+        flags.Location, Option(help="Also write PALM's submission file here. Needs no labels.")
+    ] = None,
+    vessel_masks: flags.VesselMasks = None,
+    name_column: flags.NameColumn = None,
+    label_column: flags.LabelColumn = None,
+    patient_column: flags.PatientColumn = None,
 ) -> "Evaluation | None":
-    """Score and explain a classifier. The arguments are the command's flags.
+    """Score a classifier: print a table, and write metrics.json, the confusion matrix, ROC, t-SNE and Grad-CAM.
 
-    Returns None if it only wrote a submission, for images without labels.
+    The arguments are the command's flags. Returns None if it only wrote a submission, for images without labels.
 
     Example:
         print(evaluate("models/myopia", "data/PALM"))
     """
     from fundus_core.evaluation.classifier import evaluate_classifier
-    from fundus_core.evaluation.exam import Exam
+    from fundus_core.evaluation.setup import EvaluationSetup
     from fundus_core.models.folder import ModelFolder
 
-    start_paddle()
-    from paddle_omsa.network import PaddleNetwork, load_model
-
-    exam = Exam.of(ModelFolder.open(model, "paddle_omsa"), data, dataset, split, part, out)
+    folder = ModelFolder.open(model, "paddle_omsa")
+    columns = flags.named_columns(name=name_column, label=label_column, patient=patient_column)
+    setup = EvaluationSetup.of(folder, data, dataset, split, part, out, columns=columns)
     paths = (Path(path) if path else None for path in (submission, vessel_masks))
-    return evaluate_classifier(exam, PaddleNetwork(load_model(model)), *paths)
-
-
-def main(
-    model: flags.Model,
-    data: flags.Data = None,
-    dataset: flags.EvaluatedDataset = None,
-    split: flags.Split = None,
-    part: flags.Part = "test",
-    out: flags.EvaluationOut = None,
-    submission: Annotated[Path | None, Option(help="Also write PALM's submission file here. Needs no labels.")] = None,
-    vessel_masks: flags.VesselMasks = None,
-) -> None:
-    """Score a classifier: print a table, and write metrics.json, the confusion matrix, ROC, t-SNE and Grad-CAM."""
-    if evaluation := evaluate(**locals()):
-        print(evaluation)
+    return evaluate_classifier(setup, load_network(folder.path), *paths)
 
 
 if __name__ == "__main__":
-    run_command(main, "python -m paddle_omsa.evaluate")
+    run_command(as_command(evaluate, printing=True), "python -m paddle_omsa.evaluate")

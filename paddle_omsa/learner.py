@@ -12,8 +12,8 @@ from paddle.utils import unique_name
 from fundus_core.errors import UserError
 from fundus_core.models.card import Card
 from fundus_core.models.folder import Arrays
+from fundus_core.training.interfaces import Batch, Learner
 from fundus_core.training.recipes import ClassificationRecipe
-from fundus_core.training.roles import Learner
 from paddle_omsa.network import PaddleNetwork, assign, build_from_card, channels_first, last
 
 # A batch with more pixels goes through in parts whose gradients add up. The `paper` preset needs about 3 GB for
@@ -24,10 +24,10 @@ PIXELS_AT_ONCE = 2 * 512 * 512
 class PaddleLearner(Learner):
     """Under `paddle.distributed.launch`, every process takes its share of each batch."""
 
-    def __init__(self, card: Card, recipe: ClassificationRecipe) -> None:
+    def __init__(self, card: Card) -> None:
+        recipe = card.recipe_as(ClassificationRecipe)
         self._recipe, self._seed, self._steps = recipe, card.seed, 0
         self._rank, self._processes = distributed.get_rank(), distributed.get_world_size()
-        self.leads = self._rank == 0
         if recipe.batch < 2 * self._processes:
             raise UserError(f"BatchNorm needs two images in each process. Use --batch {2 * self._processes} or more.")
         if self._processes > 1:
@@ -45,7 +45,9 @@ class PaddleLearner(Learner):
             apply_decay_param_fun=matrices.__contains__,
         )
 
-    def train_on_batch(self, inputs: np.ndarray, targets: np.ndarray, learning_rate: float) -> float:
+    def train_on_batch(self, batch: Batch, learning_rate: float) -> float:
+        inputs, smoothing = batch.inputs, self._recipe.label_smoothing
+        targets = (batch.targets * (1 - smoothing) + smoothing / batch.targets.shape[1]) * batch.weights[:, None]
         self._steps += 1
         paddle.seed(self._seed + self._steps * self._processes + self._rank)  # Dropout repeats after resuming.
         self.layer.train()
@@ -54,12 +56,9 @@ class PaddleLearner(Learner):
         total = paddle.zeros([])
         for part in parts:
             with self._parallel.no_sync() if self._processes > 1 and part is not parts[-1] else nullcontext():
-                logits, labels = (
-                    self._parallel(channels_first(inputs[part])),
-                    paddle.to_tensor(targets[part].astype(np.int64)),
-                )
-                loss = functional.cross_entropy(logits, labels, label_smoothing=self._recipe.label_smoothing)
-                loss = loss * (len(part) * self._processes / len(inputs))
+                logits = self._parallel(channels_first(inputs[part]))
+                cross_entropy = -(functional.log_softmax(logits) * paddle.to_tensor(targets[part])).sum()
+                loss = cross_entropy * (self._processes / len(inputs))
                 loss.backward()
             total += loss.detach()
         self._optimiser.set_lr(learning_rate)
@@ -83,9 +82,12 @@ class PaddleLearner(Learner):
     def weights(self) -> Arrays:
         return {name: tensor.numpy() for name, tensor in self.layer.state_dict().items()}
 
-    def sharpened(self, factor: float) -> Arrays:
+    def output_layer(self) -> set[str]:
         output = {parameter.name for parameter in last(self.layer, paddle.nn.Linear).parameters()}
-        return {name: t.numpy() * (factor if t.name in output else 1) for name, t in self.layer.state_dict().items()}
+        return {name for name, tensor in self.layer.state_dict().items() if tensor.name in output}
+
+    def device(self) -> str:
+        return "the CPU" if paddle.get_device() == "cpu" else str(paddle.device.cuda.get_device_name())
 
     def set_weights(self, weights: Arrays) -> None:
         assign(self.layer, weights)

@@ -2,24 +2,34 @@
 
 import math
 from dataclasses import replace
-from typing import TYPE_CHECKING
 
+from fundus_core.datasets.samples import DataSet
 from fundus_core.errors import check_choice
 from fundus_core.imaging.settings import Augmentation, Preprocessing
+from fundus_core.models.card import Card
+from fundus_core.training.fine_tuning import knows, preparing_as
 from fundus_core.training.recipes import ClassificationRecipe
 from paddle_omsa.presets import Preset
 
-if TYPE_CHECKING:
-    from fundus_core.datasets.samples import DataSet
-
-PAPER_SEED = 42
 PAPER_EPOCHS = 20
 SIZES = {"paper": 512, "small": 128}
 BASELINE_SIZE = 224
+FINE_TUNING_RATE = 2e-4
 TINY_SIZE = 64  # For CIFAR-10 and generated pictures: the least that leaves 4×4 tokens.
 
 
-def recipe_for(name: str, preset: Preset, dataset: "DataSet", batch: int | None = None) -> ClassificationRecipe:
+def recipe_for(
+    name: str, preset: Preset, dataset: DataSet, batch: int | None = None, start: Card | None = None
+) -> ClassificationRecipe:
+    """`start` is the card of the model to start from."""
+    recipe = _from_scratch(name, preset, dataset, batch)
+    if not start or name == "paper":
+        return recipe
+    rate = min(recipe.learning_rate, FINE_TUNING_RATE if knows(start, dataset.classes) else 3 * FINE_TUNING_RATE)
+    return replace(preparing_as(recipe, start), learning_rate=rate)
+
+
+def _from_scratch(name: str, preset: Preset, dataset: DataSet, batch: int | None) -> ClassificationRecipe:
     check_choice("recipe", name, ("tuned", "paper"))
     tiny = dataset.name in ("cifar10", "generated")
     side = TINY_SIZE if tiny else SIZES["paper"] if name == "paper" else SIZES.get(preset.name, BASELINE_SIZE)
@@ -41,7 +51,7 @@ def recipe_for(name: str, preset: Preset, dataset: "DataSet", batch: int | None 
     # Large networks and pretrained weights need smaller steps.
     gentle = preset.name in ("paper", "vgg16") or preset.pretrained
     tuned = replace(paper, name="tuned", learning_rate=2e-4 if gentle else 2e-3, schedule="cosine", weight_decay=0.05)
-    tuned = replace(tuned, revision=2, calibrated=True)
+    tuned = replace(tuned, calibrated=True)
     if not dataset.photographs:
         preprocessing = replace(paper.preprocessing, normalisation="unit", gamma=1)
         return replace(

@@ -4,10 +4,14 @@ import importlib.util
 import os
 import warnings
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from fundus_core.console import native_logs_hidden
 from fundus_core.errors import UserError
 from fundus_core.parallel import CORES
+
+if TYPE_CHECKING:
+    from paddle_omsa.network import PaddleNetwork
 
 
 def start_paddle() -> None:
@@ -36,3 +40,11 @@ def _mkl_code_path() -> str | None:
     if not {"AuthenticAMD", "avx2", "fma"} <= words:
         return None
     return "7" if {"avx512f", "avx512bw", "avx512dq", "avx512vl", "avx512cd"} <= words else "5"
+
+
+def load_network(model: Path) -> "PaddleNetwork":
+    """A model folder's network in Paddle. The core calls this by name for a folder that has no export."""
+    start_paddle()
+    from paddle_omsa.network import PaddleNetwork, load_model
+
+    return PaddleNetwork(load_model(model))

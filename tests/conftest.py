@@ -14,6 +14,7 @@ from PIL import Image
 
 from fundus_core.cli.command import exit_status
 from fundus_core.cli.fundus import app
+from fundus_core.datasets.generated import draw_fundus
 from fundus_core.imaging.preprocessing import resize
 from fundus_core.imaging.settings import Preprocessing
 from fundus_core.models.card import Card
@@ -142,3 +143,19 @@ def clinic(tmp_path, save, retina):
 @pytest.fixture
 def analyze(fundus, model, tmp_path):
     return lambda *arguments, out=tmp_path / "out": fundus("analyze", *arguments, "--out", out, "--model", model)
+
+
+@pytest.fixture
+def own_folder(tmp_path, save):
+    """A user's folder of drawn eyes, as a trainer's flags. `labels` turns an eye's masks into files by subfolder."""
+
+    def make(labels=lambda masks: {"labels": masks["vessels"]}, images=10):
+        root = tmp_path / "own"
+        for i in range(images):
+            picture, masks = draw_fundus(100 + i)
+            save(root / f"images/{i}.png", picture)
+            for folder, mask in labels(masks).items():
+                save(root / folder / f"{i}.png", mask)
+        return {"dataset": "folder", "data": root, "size": 128}
+
+    return make

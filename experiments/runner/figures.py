@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING
 
-from experiments.runner.table import Rows
+from experiments.runner.declaration import Rows
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes

@@ -2,8 +2,8 @@
 
 from collections.abc import Iterable, Iterator
 
+from experiments.runner.declaration import Rows
 from experiments.runner.measures import Cells
-from experiments.runner.table import Rows
 
 
 def seeds_of(rows: Rows, label: str) -> list[Cells]:

@@ -2,9 +2,9 @@
 
 from collections.abc import Sequence
 
+from experiments.runner.declaration import Row
 from experiments.runner.measures import Measure, scores
 from experiments.runner.runs import Run
-from experiments.runner.table import Row
 from paddle_omsa.presets import BASELINES
 
 # The paper's batch, on the smallest input that leaves 4×4 tokens.

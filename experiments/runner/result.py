@@ -12,8 +12,8 @@ from typing import Any
 
 import pandas as pd
 
+from experiments.runner.declaration import Declaration, Rows
 from experiments.runner.runs import FOLDERS
-from experiments.runner.table import Rows, Table
 from fundus_core.files.atomic import write_bytes
 
 QUOTED = tomllib.loads(files("experiments").joinpath("quoted.toml").read_text("utf-8"))
@@ -44,7 +44,7 @@ WITH_INTERVAL = {"f1", "auc", "aupr", "iou", "weighted_f1", "accuracy"}
 class Result:
     """`content` is that of the result file."""
 
-    table: Table
+    table: Declaration
     content: dict[str, Any]
 
     @property

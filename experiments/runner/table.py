@@ -1,72 +1,28 @@
-"""A table of a paper: its rows, and the command that measures them."""
+"""Measuring a table of a paper, from Python and as a command."""
 
 import json
-from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, NoReturn
+from typing import Annotated, NoReturn
 
 from typer import Option
 
 from experiments.provenance import RESULTS, write_result
-from experiments.runner.measures import Bench, Cells, Measure, estimated_hours, scores
+from experiments.runner.declaration import Declaration, Row
+from experiments.runner.measures import Bench, Cells, estimated_hours, scores
+from experiments.runner.result import Result
 from experiments.runner.runs import SCALES, Run
+from experiments.runner.side_by_side import train_side_by_side
 from fundus_core.cli.command import run_command
 from fundus_core.console import say
 from fundus_core.errors import UserError, check_choice
 
-if TYPE_CHECKING:
-    from matplotlib.figure import Figure
 
-    from experiments.runner.result import Result
-
-Rows = Mapping[str, Cells]
-"""By label."""
-
-SEEDS = (1, 2)  # Besides the trainer's default.
-
-
-@dataclass(frozen=True)
-class Row:
-    """`repeats` names the row of which this is another seed. One that is not `affordable` is not run at `cpu` scale."""
-
-    label: str
-    run: Run
-    measures: Sequence[Measure] = (scores,)
-    repeats: str | None = None
-    affordable: bool = True
-
-    def with_other_seeds(self) -> list["Row"]:
-        """This row and its repeats, which show how large the noise is."""
-        others = [Row(f"{self.label}, seed {s}", self.run.varied(seed=s), repeats=self.label) for s in SEEDS]
-        return [self, *others]
-
-
-@dataclass(frozen=True)
-class Table:
-    """
-    Attributes:
-        name: Of its module, its notebook, its result file, and its part of quoted.toml.
-        columns: The cells that are shown.
-        findings: Sentences that follow from the measured and the quoted rows.
-        figures: By file name. One that needs a row's model returns None where that is not at hand.
-    """
-
-    name: str
-    title: str
-    rows: Sequence[Row]
-    columns: Sequence[str]
-    findings: Callable[[Rows, Rows], Iterable[str]] | None = None
-    figures: Mapping[str, Callable[[Rows], "Figure | None"]] = field(default_factory=dict)
-    needs_data: bool = True
-
+class Table(Declaration):
     def run(
         self, scale: str = "quick", data: str | Path | None = None, out: str | Path = "runs", publish: bool = False
-    ) -> "Result":
+    ) -> Result:
         """Measure every row, doing only what `out` does not hold yet. The arguments are the command's flags."""
-        from experiments.runner.result import Result
-        from experiments.runner.side_by_side import train_side_by_side
-
         check_choice("scale", scale, SCALES)
         if publish and scale != "cpu":
             raise UserError("--publish keeps the `cpu` scale's results. Add --scale cpu.")
@@ -104,10 +60,8 @@ class Table:
     def result_file(self) -> Path:
         return RESULTS / f"{self.name}.json"
 
-    def published(self) -> "Result":
+    def published(self) -> Result:
         """What the project measured at `cpu` scale."""
-        from experiments.runner.result import Result
-
         return Result(self, json.loads(self.result_file.read_text()) if self.result_file.exists() else {"rows": {}})
 
     def main(self) -> NoReturn:

@@ -10,7 +10,7 @@ from typer import Option
 from experiments.provenance import RESULTS, write_result
 from experiments.speed.timing import in_new_process, link_in_turn, peak_megabytes
 from fundus_core import analyze_files
-from fundus_core.analysis.photograph import ModelSet
+from fundus_core.analysis.model_set import ModelSet
 from fundus_core.cli.command import run_command
 from fundus_core.files.discovery import data_files, is_image
 

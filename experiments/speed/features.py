@@ -82,7 +82,7 @@ def _train(inputs: Inputs, package: str, model: str, steps: int) -> Work:
 
 def _evaluate(inputs: Inputs, package: str, model: str, images: int) -> Work:
     data = inputs.labelled(images)
-    photographs, masks = _files(data / "images"), _files(data / "labels") if model == "vessels" else []
+    photographs, masks = _files(data / "images"), _files(data / "labels") if package == "keras_lmbf" else []
     command = [f"{package}.evaluate", model, "--dataset", "folder", "--data", data, "--split", WHOLE, "--out", OUT]
     code = f"evaluate({model!r}, {str(data)!r}, dataset='folder', split={WHOLE!r}, out={OUT!r})"
     return Work(Floor([*photographs, *masks], [model], photographs), command, code)

@@ -1,6 +1,7 @@
 """The benchmark's inputs, and the parts of a feature that have no public function of their own."""
 
 from dataclasses import dataclass
+from importlib import import_module
 from itertools import cycle
 from pathlib import Path
 
@@ -8,17 +9,20 @@ import cv2
 import numpy as np
 
 from experiments.runner.runs import FOLDERS
-from experiments.speed.timing import link_in_turn
-from fundus_core.analysis.measurements import measure
+from experiments.speed.timing import UNUSED_FOLDER, link_in_turn
+from fundus_core.datasets.labels import Mask
 from fundus_core.datasets.registry import load_dataset
 from fundus_core.datasets.samples import DataSet
 from fundus_core.files.images import read_image, write_png
 from fundus_core.files.masks import read_mask
 from fundus_core.imaging.fov import Fov
+from fundus_core.measurements.declaration import measure
+from fundus_core.measurements.eye import Eye
+from fundus_core.measurements.vessels import tree_measurements
 from fundus_core.models.folder import ModelFolder
 from fundus_core.parallel import map_ahead
-from fundus_core.training.recipes import ClassificationRecipe, SegmentationRecipe
-from fundus_core.training.run import Request, course_for
+from fundus_core.targets import VESSELS
+from fundus_core.training.loading import load
 
 # Each data set is loaded as it is for this shipped model.
 TRAINED_FOR = dict.fromkeys(("drive", "stare", "chase_db1", "hrf"), "vessels") | {"idrid": "lesions", "odir": "myopia"}
@@ -40,7 +44,7 @@ class Inputs:
             for i, sample in zip(range(images), cycle(samples)):
                 image, shift = read_image(sample.image), 1 + i // len(samples)
                 cv2.imwrite(str(folder / f"images/{i}.jpg"), np.roll(image, shift, axis=1)[..., ::-1])
-                mask = sample.read_fitted(sample.masks["vessels"], image.shape)
+                mask = sample.labels[VESSELS].truth(sample.open()).mask
                 write_png(folder / f"labels/{i}.png", np.roll(mask, shift, axis=1))
             (folder / "labels.csv").write_text("name,label\n" + "".join(f"{i}.jpg,{i % 2}\n" for i in range(images)))
         return folder
@@ -53,26 +57,34 @@ class Inputs:
         return link_in_turn([Path(str(sample.image)) for sample in samples], self.scratch / f"large-{images}", images)
 
 
+def _loader(name: str) -> str:
+    return "folder" if name == "odir" else name
+
+
 def _load(name: str, data: Path) -> DataSet:
     structures = ModelFolder.open(TRAINED_FOR[name]).card.structures
-    return load_dataset(name if structures else "folder", data, structures=structures)
+    return load_dataset(_loader(name), data, structures=structures)
 
 
 def training_files(name: str, data: Path) -> list[Path]:
     dataset, structures = _load(name, data), ModelFolder.open(TRAINED_FOR[name]).card.structures
-    sources = ([s.image, *map(s.masks.get, structures)] for s in (*dataset.train, *dataset.validation))
-    return [source for sample in sources for source in sample if isinstance(source, Path)]
+    labels = [sample.labels[name] for sample in (*dataset.train, *dataset.validation) for name in structures]
+    sources = [
+        *(s.image for s in (*dataset.train, *dataset.validation)),
+        *(m.source for m in labels if isinstance(m, Mask)),
+    ]
+    return [source for source in sources if isinstance(source, Path)]
 
 
 def load_for_training(name: str, data: str) -> None:
     """All that a trainer does with a data set before its first step."""
-    card, dataset = ModelFolder.open(TRAINED_FOR[name]).card, _load(name, Path(data))
-    recipe = card.recipe_as(ClassificationRecipe if card.classifies else SegmentationRecipe)
-    dataset.fingerprint()
-    course_for(
-        Request(package=card.package, task=card.task, datasets=[dataset], preset=None, recipe=recipe, out=Path()), card
-    )
+    trainer = import_module(f"{ModelFolder.open(TRAINED_FOR[name]).card.package}.train")
+    plan = trainer.plan_for(trainer.Arguments(_loader(name), data, UNUSED_FOLDER, init=TRAINED_FOR[name]))
+    load(plan.sources, plan.card, plan.recipe)
 
 
 def measure_vessels(folder: str) -> None:
-    list(map_ahead(lambda mask: measure("vessels", mask, Fov.whole(mask)), map(read_mask, Path(folder).iterdir())))
+    def measured(mask: np.ndarray) -> object:
+        return measure(Eye(mask, Fov.whole(mask), {VESSELS: mask}), tree_measurements(VESSELS))
+
+    list(map_ahead(measured, map(read_mask, Path(folder).iterdir())))

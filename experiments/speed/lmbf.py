@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from experiments.provenance import RESULTS, write_result
-from experiments.speed.timing import in_new_process, peak_megabytes, time_training, timed
+from experiments.speed.timing import UNUSED_FOLDER, in_new_process, peak_megabytes, time_training, timed
 from fundus_core.cli.command import run_command
 from fundus_core.datasets.registry import load_dataset
 from fundus_core.files.images import read_image
@@ -18,8 +18,7 @@ from fundus_core.imaging.tiling import predict_tiled
 from fundus_core.models.folder import ModelFolder
 from fundus_core.models.prediction import Predictor
 from fundus_core.parallel import WORKERS, map_ahead
-from keras_lmbf.presets import PRESETS
-from keras_lmbf.recipes import recipe_for
+from keras_lmbf.train import Arguments, plan_for
 from keras_lmbf.tuning import start_keras
 
 STEPS, IMAGES = 30, 4
@@ -37,8 +36,8 @@ def training(data: Path, settings: str) -> dict[str, float]:
     _apply(settings)
     from keras_lmbf.learner import KerasLearner
 
-    drive, recipe = load_dataset("drive", data, structures=["vessels"]), recipe_for("tuned", "vessels", "drive")
-    return time_training("keras_lmbf", "vessels", drive, PRESETS["paper"], recipe, KerasLearner, STEPS)
+    plan = plan_for(Arguments("drive", data, UNUSED_FOLDER, steps=STEPS + 1))
+    return time_training(plan, KerasLearner(plan.card))
 
 
 def keras_inference(model: str, images: list[np.ndarray], settings: str) -> tuple[float, float, list[np.ndarray]]:
@@ -52,7 +51,7 @@ def keras_inference(model: str, images: list[np.ndarray], settings: str) -> tupl
 
 
 def our_inference(model: str, images: list[np.ndarray]) -> tuple[float, list[np.ndarray], int]:
-    predictor = Predictor.from_export(ModelFolder.open(model), WORKERS)
+    predictor = Predictor.open(ModelFolder.open(model), WORKERS)
     tile = predictor.card.tile or 0
     return *timed(
         lambda: list(map_ahead(lambda image: predict_tiled(predictor.network, image, tile), images))

@@ -14,7 +14,8 @@ def against_scikit_learn(hrf: Path) -> dict[str, float]:
     dataset = load_dataset("hrf", hrf, structures=["vessels"])
     sample = dataset.train[0]
     probabilities = analyze(read_image(sample.image), "vessels").probabilities("vessels")
-    truth, fov = (sample.read_fitted(mask, probabilities.shape) for mask in (sample.masks["vessels"], sample.fov))
+    photograph = sample.open()
+    truth, fov = sample.labels["vessels"].truth(photograph).mask, photograph.fov.mask()
 
     def ours() -> list[float]:
         scores = SegmentationScores()

@@ -1,21 +1,18 @@
 """`python -m experiments.speed.omsa MODEL --data ODIR`: OMSA-FENet's speed against Paddle's defaults."""
 
 import warnings
-from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 
 from experiments.provenance import RESULTS, write_result
-from experiments.speed.timing import in_new_process, time_training, timed
+from experiments.speed.timing import UNUSED_FOLDER, in_new_process, time_training, timed
 from fundus_core.cli.command import run_command
-from fundus_core.datasets.inputs import prepare_samples
+from fundus_core.datasets.classifier_input import classifier_input
 from fundus_core.datasets.registry import load_dataset
 from fundus_core.models.folder import ModelFolder
 from fundus_core.models.prediction import Predictor
-from fundus_core.tasks import CLASSIFICATION
-from paddle_omsa.presets import Preset
-from paddle_omsa.recipes import recipe_for
+from paddle_omsa.train import Arguments, plan_for
 from paddle_omsa.tuning import start_paddle
 
 IMAGES = 16
@@ -28,17 +25,14 @@ def training(model: str, data: Path, ours: bool, steps: int) -> dict[str, float]
         start_paddle()
     from paddle_omsa.learner import PaddleLearner
 
-    card, dataset = ModelFolder.open(model).card, load_dataset("folder", data)
-    preset = card.preset_as(Preset)
-    recipe = replace(recipe_for("tuned", preset, dataset), preprocessing=card.preprocessing)
-    dataset = replace(dataset, validation=dataset.validation[:2])  # Validation is not timed.
-    return time_training("paddle_omsa", CLASSIFICATION, dataset, preset, recipe, PaddleLearner, steps)
+    plan = plan_for(Arguments("folder", data, UNUSED_FOLDER, init=model, steps=steps + 1))
+    return time_training(plan, PaddleLearner(plan.card))
 
 
 def inference(model: str, pixels: np.ndarray, ours: bool) -> tuple[float, np.ndarray]:
     folder = ModelFolder.open(model)
     if ours:
-        predictor = Predictor.from_export(folder)
+        predictor = Predictor.open(folder)
     else:
         from paddle_omsa.network import PaddleNetwork, load_model
 
@@ -49,7 +43,8 @@ def inference(model: str, pixels: np.ndarray, ours: bool) -> tuple[float, np.nda
 def main(model: str, data: Path = Path("data/ODIR"), steps: int = 40) -> None:
     """Time the training and inference of MODEL's network, at its working scale, on a `folder` data set."""
     card = ModelFolder.open(model, "paddle_omsa").card
-    pixels = prepare_samples(load_dataset("folder", data).train[:IMAGES], card.preprocessing).pixels
+    samples = load_dataset("folder", data).train[:IMAGES]
+    pixels = np.stack([classifier_input(sample, sample.open(), card.preprocessing) for sample in samples])
     (eager, expected), (exported, outputs) = (in_new_process(inference, model, pixels, ours) for ours in (False, True))
     default, tuned = (in_new_process(training, model, data, ours, steps) for ours in (False, True))
     content = {

@@ -39,7 +39,7 @@ def peer_network(peer: str, photographs: list[Path]) -> dict[str, float]:
 
 def our_network(model: str, photographs: list[Path]) -> dict[str, float]:
     """One photograph at a time, with tiling and blending."""
-    predictor = Predictor.from_export(ModelFolder.open(model))
+    predictor = Predictor.open(ModelFolder.open(model))
     inputs = [prepare(read_image(path), predictor.card.preprocessing) for path in photographs]
 
     def seconds(tta: bool) -> float:

@@ -1,25 +1,24 @@
 """Timing one variant in a process of its own, since frameworks read their settings once."""
 
 import resource
-import tempfile
 import time
 from collections.abc import Callable, Iterable
 from concurrent.futures import ProcessPoolExecutor
-from dataclasses import replace
 from itertools import cycle
 from multiprocessing import get_context
 from pathlib import Path
 from statistics import median
-from typing import Any, Literal, TypeVar
+from typing import TypeVar
 
-from fundus_core.datasets.samples import DataSet
 from fundus_core.training.checkpoint import RunState
+from fundus_core.training.interfaces import Learner
+from fundus_core.training.loading import load
 from fundus_core.training.loop import fit
-from fundus_core.training.recipes import Recipe
-from fundus_core.training.roles import Learner
-from fundus_core.training.run import Request, course_for
+from fundus_core.training.plan import Plan
 
 Result = TypeVar("Result")
+
+UNUSED_FOLDER = "timed-run"  # A plan names its folder, but one that is only timed writes nothing.
 
 
 def in_new_process(function: Callable[..., Result], *arguments: object) -> Result:
@@ -49,32 +48,20 @@ def timed(work: Callable[[], Result], repeats: int = 3) -> tuple[float, Result]:
     return median(seconds), result
 
 
-def time_training(
-    package: Literal["keras_lmbf", "paddle_omsa"],
-    task: str,
-    dataset: DataSet,
-    preset: Any,
-    recipe: Recipe,
-    learner: Callable[..., Learner],
-    steps: int,
-) -> dict[str, float]:
-    """The trainers' own loop on real batches. Neither the first step nor the validation at the end is timed."""
-    recipe, state = replace(recipe, validations=1), RunState()
-    with tempfile.TemporaryDirectory() as out:
-        request = Request(
-            package=package,
-            task=task,
-            datasets=[dataset],
-            preset=preset,
-            recipe=recipe,
-            out=Path(out),
-            steps=steps + 1,
-        )
-        card = request.card()
-        fit(learner(card, recipe), course_for(request, card), recipe, card.budget, state, request.out)
-    seconds = state.seconds - state.validation_seconds
+def time_training(plan: Plan, learner: Learner) -> dict[str, float]:
+    """The trainers' own loop on real batches, without validation. The first step is not timed."""
+    state = RunState()
+    fit(
+        learner,
+        load(plan.sources, plan.card, plan.recipe).batches,
+        None,
+        plan.recipe,
+        plan.card.budget,
+        state,
+        plan.out,
+    )
     return {
-        "seconds_per_step": seconds / steps,
-        "waiting_share": state.waiting_seconds / seconds,
+        "seconds_per_step": state.seconds / (state.step - 1),
+        "waiting_share": state.waiting_seconds / state.seconds,
         "peak_mb": peak_megabytes(),
     }

@@ -10,7 +10,7 @@ from fundus_core import __version__
 from fundus_core.analysis.cluster import map_on_cluster
 from fundus_core.analysis.inputs import find_inputs
 from fundus_core.analysis.job import AnalyzeFile
-from fundus_core.analysis.photograph import Models, ModelSet
+from fundus_core.analysis.model_set import Models, ModelSet
 from fundus_core.analysis.records import RECORDS
 from fundus_core.analysis.report import render_report
 from fundus_core.analysis.result_folder import FORMAT_VERSION, OVERLAYS, PROBABILITIES, REPORT, RUN, TABLE, ResultFolder
@@ -50,20 +50,15 @@ def analyze_files(
     found = find_inputs([Path(path) for path in ([inputs] if isinstance(inputs, str | Path) else inputs)], out)
     chosen = ModelSet.open(models)
     options = {"tta": tta, "probabilities": probabilities, "fundus_check": fundus_check}
-    described = [
-        {"name": f.name, "hash": f.fingerprint(), "task": f.card.task, "thresholds": f.card.thresholds}
-        for f in chosen.folders
-    ]
-    settings = digest(
-        json.dumps([__version__, chosen.columns, [model for _, model in chosen.identity], options]).encode()
-    )
+    columns, fingerprints = [column.name for column in chosen.columns], chosen.fingerprints
+    settings = digest(json.dumps([__version__, columns, [model for _, model in fingerprints], options]).encode())
     workers = min(WORKERS, len(found.photographs))
-    run = {"format_version": FORMAT_VERSION, "version": __version__, "models": described, "options": options}
+    run = {"format_version": FORMAT_VERSION, "version": __version__, "models": chosen.describe(), "options": options}
 
     with ResultFolder.claim(out.resolve()) as folder:
         folder.begin(found.photographs, settings, encode_json(run))
         job = AnalyzeFile(
-            folder.path, folder.earlier, chosen.identity, settings, tta, probabilities, fundus_check, workers
+            folder.path, folder.earlier, fingerprints, settings, tta, probabilities, fundus_check, workers
         )
         photographs = found.photographs.items()
         outcomes = map_on_cluster(job, photographs, scheduler) if scheduler else map_ahead(job, photographs, workers)
@@ -73,12 +68,12 @@ def analyze_files(
         failed = sum(record.status == "failed" for record in records)
         summary = Summary(len(records) - failed, failed, len(found.left_out), sum(reused for _, reused in finished))
 
-        remove_partial_files(out, [RECORDS, OVERLAYS, PROBABILITIES, *chosen.structures])
+        remove_partial_files(out, [RECORDS, OVERLAYS, PROBABILITIES, *(target.name for target in chosen.targets)])
         folder.finish(
             {
-                TABLE: encode_table(records, chosen.columns),
+                TABLE: encode_table(records, columns),
                 RUN: encode_json(run | {"ok": summary.ok, "failed": failed, "left_out": summary.left_out}),
-                REPORT: render_report(records, chosen.columns, chosen.structures, found.left_out, run),
+                REPORT: render_report(records, chosen.columns, chosen.targets, found.left_out, run),
             }
         )
     say(

@@ -9,8 +9,10 @@ from pathlib import Path
 import cv2
 import numpy as np
 
-from fundus_core.analysis.photograph import Analysis, Identity, loaded
+from fundus_core.analysis.model_set import Fingerprints
+from fundus_core.analysis.photograph import loaded
 from fundus_core.analysis.records import RECORDS, Record, read_record
+from fundus_core.analysis.result import Analysis
 from fundus_core.analysis.result_folder import mask_path, overlay_path, probability_path
 from fundus_core.errors import UnreadableFile, UserError, listing
 from fundus_core.files.atomic import write_bytes
@@ -32,7 +34,7 @@ class AnalyzeFile:
 
     out: Path
     earlier: Path
-    models: Identity
+    models: Fingerprints
     settings: str
     tta: bool
     probabilities: bool
@@ -68,7 +70,7 @@ class AnalyzeFile:
             files = self._encode(name, analysis)
         except Exception as error:  # One odd photograph must not end a night's run.
             return _failed(record, error.cause if isinstance(error, UnreadableFile) else repr(error)), False
-        return self._save(replace(record, measurements=analysis.measurements), files), False
+        return self._save(replace(record, measurements=analysis.measurements, message=analysis.message), files), False
 
     def _encode(self, name: str, analysis: Analysis) -> dict[str, bytes]:
         overlay = cv2.imencode(".jpg", analysis.overlay()[..., ::-1], (cv2.IMWRITE_JPEG_QUALITY, 85))[1]

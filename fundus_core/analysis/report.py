@@ -10,18 +10,19 @@ from jinja2 import Environment, PackageLoader
 
 from fundus_core.analysis.records import Record
 from fundus_core.analysis.result_folder import overlay_path
-from fundus_core.imaging.overlays import STRUCTURE_COLOURS
+from fundus_core.measurements.declaration import Column
+from fundus_core.targets import Target
 
 
 def render_report(
     records: Sequence[Record],
-    columns: Sequence[str],
-    structures: Sequence[str],
+    glossary: Sequence[Column],
+    targets: Sequence[Target],
     left_out: Sequence[str],
     run: Mapping[str, Any],
 ) -> bytes:
     good = [record for record in records if record.status == "ok"]
-    ranges = {}
+    columns, ranges = [column.name for column in glossary], {}
     for column in columns:
         if values := [value for record in good if (value := record.measurements[column]) is not None]:
             ranges[column] = median(values), min(values), max(values)
@@ -40,7 +41,8 @@ def render_report(
         ranges=ranges,
         failures=[record for record in records if record.status == "failed"],
         left_out=left_out,
-        legend={name: STRUCTURE_COLOURS[name] for name in structures},
+        legend={target.name: target.colour for target in targets},
+        glossary=glossary,
         run=run,
     )
     return html.encode(errors="backslashreplace")

@@ -15,7 +15,7 @@ from fundus_core.errors import UserError
 from fundus_core.files.atomic import write_bytes, write_json
 from fundus_core.files.hashes import content_hash, digest
 from fundus_core.files.lock import locked
-from fundus_core.tasks import STRUCTURES
+from fundus_core.targets import TARGETS
 
 FORMAT_VERSION = 2
 TABLE, RUN, REPORT = SUMMARIES = "results.csv", "run.json", "report.html"
@@ -47,7 +47,7 @@ def outputs_in(folder: Path) -> Callable[[str], bool]:
     records = all_records(folder)
     names = {record.name for record in records}
     names |= names_in((folder / TABLE).read_bytes()) if (folder / TABLE).is_file() else set()
-    subfolders = {OVERLAYS, *STRUCTURES, *(path.partition("/")[0] for record in records for path in record.files)}
+    subfolders = {OVERLAYS, *TARGETS, *(path.partition("/")[0] for record in records for path in record.files)}
 
     def is_output(path: str) -> bool:
         top, _, below = path.removeprefix(f"{PROBABILITIES}/").partition("/")

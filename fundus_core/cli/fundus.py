@@ -7,6 +7,7 @@ from typing import Annotated, NoReturn
 
 from typer import Argument, Exit, Option
 
+import fundus_core
 from fundus_core.cli import flags
 from fundus_core.cli.command import SOME_FAILED, exit_status, new_app
 
@@ -36,16 +37,20 @@ def score(
     predictions: Annotated[Path, Argument(help="A folder of masks or probability maps, or a table of risks.")],
     dataset: Annotated[str, Option(help="drive, stare, chase_db1, hrf, idrid, palm or folder.")],
     data: flags.Data = None,
-    task: Annotated[str | None, Option(help="What the masks show. Default: their folder's name, or vessels.")] = None,
+    task: Annotated[
+        list[str] | None, Option(help="What the masks show. Repeatable. Default: their folder's name, or vessels.")
+    ] = None,
     split: flags.Split = None,
     part: flags.Part = "test",
     threshold: Annotated[float, Option(min=0, max=1, help="For probability maps and risks.")] = 0.5,
     out: Annotated[Path | None, Option(help="Also write metrics.json and figures into this folder.")] = None,
+    positive: flags.Positive = None,
+    name_column: flags.NameColumn = None,
+    label_column: flags.LabelColumn = None,
+    patient_column: flags.PatientColumn = None,
 ) -> None:
-    """Score any tool's masks or risks against a data set."""
-    from fundus_core.evaluation import predictions as scoring
-
-    print(scoring.score(predictions, dataset, data, task=task, split=split, part=part, threshold=threshold, out=out))
+    """Score any tool's masks, points or risks against a data set."""
+    print(fundus_core.score(**locals()))
 
 
 def download(

@@ -37,7 +37,7 @@ def _from_folders(files: list[Path]) -> Iterator[Sample]:
         part, label = path.absolute().parts[-3:-1]
         if part.lower() in ("train", "test") and label.lower() in CLASSES and is_image(path):
             name = f"{part.lower()}/{label.lower()}/{path.name}"
-            yield Sample(name, path, name, label=CLASSES.index(label.lower()))
+            yield Sample(name, path, name, class_index=CLASSES.index(label.lower()))
 
 
 def _batches(files: list[Path]) -> dict[str, bytes]:
@@ -78,4 +78,4 @@ def _read_batch(name: str, content: bytes) -> list[Sample]:
     except Exception as error:  # Unpickling raises nearly anything.
         raise UnreadableFile(name, f"it is no CIFAR-10 batch ({error})") from error
     names = [f"{name}/{i:04}" for i in range(len(images))]
-    return [Sample(n, image, n, label=int(label)) for n, image, label in zip(names, images, labels, strict=True)]
+    return [Sample(n, image, n, class_index=int(label)) for n, image, label in zip(names, images, labels, strict=True)]

@@ -11,8 +11,8 @@ from pathlib import Path
 from fundus_core.console import say
 from fundus_core.datasets.registry import SEGMENTATION, load_dataset
 from fundus_core.errors import RunFailed, UserError, check_choice
-from fundus_core.files.images import read_image
 from fundus_core.parallel import map_ahead
+from fundus_core.targets import VESSELS
 
 
 @dataclass(frozen=True)
@@ -112,14 +112,14 @@ def _fetch(url: str, checksum: str | None, cache: Path, file: str) -> Path:
 
 def _fault(name: str, folder: Path) -> str | None:
     """Most publishers give no checksum, so check that every image and label is there and can be read."""
-    structures = ["vessels"] if name in SEGMENTATION else []
+    structures = [VESSELS] if name in SEGMENTATION else []
     try:
         dataset = load_dataset(name, folder, structures=structures)
         samples = [sample for part in ("train", "validation", "test") for sample in dataset.labelled(part, structures)]
         if dataset.shortfall:
             return f"it is {dataset.shortfall}."
         if structures:
-            list(map_ahead(lambda s: s.read_fitted(s.masks["vessels"], read_image(s.image).shape).any(), samples))
+            list(map_ahead(lambda sample: sample.labels[VESSELS].truth(sample.open()).mask.any(), samples))
     except UserError as error:
         return str(error)
     return None

@@ -3,70 +3,71 @@
 from collections.abc import Callable, Mapping
 from pathlib import Path
 
-from fundus_core.datasets.layout import Layout
+from fundus_core.datasets.file_index import FileIndex
+from fundus_core.datasets.labels import Absent, Label, Mask
 from fundus_core.datasets.samples import DataSet, Sample
 from fundus_core.datasets.splits import hold_out
-from fundus_core.tasks import LESIONS
+from fundus_core.targets import LESIONS, OPTIC_DISC, TARGETS, VESSELS
 
-IDRID_CODES = dict(zip((*LESIONS, "optic_disc"), ("ma", "he", "ex", "se", "od"), strict=True))
+IDRID_CODES = dict(zip((*LESIONS, OPTIC_DISC), ("ma", "he", "ex", "se", "od"), strict=True))
 # How many of the 15 images of each group train. The paper's 23/22 names no files.
 HRF_TRAINING = {"23_22": {"h": 8, "g": 8, "dr": 7}, "15_30": {"h": 5, "g": 5, "dr": 5}}
 STARE_LAST_TRAINING_IMAGE = 139  # The tenth by name.
 
 
 def drive(root: Path, split: str) -> DataSet:
-    layout = Layout(root)
+    files = FileIndex(root)
     # RITE's labels have the names of DRIVE's photographs, but are PNG files.
     name = r"(\d\d)_(?:training|test)"
-    tiffs = layout.only(".tif", ".tiff")
-    images = (tiffs if tiffs.find(name) else layout).require(name, "DRIVE", "21_training.tif")
-    first, second = layout.find(r"(\d\d)_manual1"), layout.find(r"(\d\d)_manual2")
-    samples = _vessel_samples(images, first, second, layout.find(r"(\d\d)_(?:training|test)_mask"))
+    tiffs = files.only(".tif", ".tiff")
+    images = (tiffs if tiffs.find(name) else files).require(name, "DRIVE", "21_training.tif")
+    first, second = files.find(r"(\d\d)_manual1"), files.find(r"(\d\d)_manual2")
+    samples = _vessel_samples(images, first, second, files.find(r"(\d\d)_(?:training|test)_mask"))
     hint = "Today's official download leaves out test/1st_manual: add it, or score with --part validation."
     return _data_set("drive", split, samples, lambda key: int(key) > 20, hint=hint)
 
 
 def stare(root: Path, split: str) -> DataSet:
-    layout = Layout(root)
+    files = FileIndex(root)
     # By extension too: the FOV masks that others publish for STARE and CHASE_DB1 have the photographs' names.
-    images = layout.only(".ppm", ".gz").require(r"im(\d{4})", "STARE", "im0001.ppm")
-    first = layout.require(r"im(\d{4})\.ah", "labelled STARE", "im0001.ah.ppm")
+    images = files.only(".ppm", ".gz").require(r"im(\d{4})", "STARE", "im0001.ppm")
+    first = files.require(r"im(\d{4})\.ah", "labelled STARE", "im0001.ah.ppm")
     labelled = {key: path for key, path in images.items() if key in first}  # The full archive has 397 images.
-    samples = _vessel_samples(labelled, first, layout.find(r"im(\d{4})\.vk"), {})
+    samples = _vessel_samples(labelled, first, files.find(r"im(\d{4})\.vk"), {})
     return _data_set("stare", split, samples, lambda key: int(key) <= STARE_LAST_TRAINING_IMAGE)
 
 
 def chase_db1(root: Path, split: str) -> DataSet:
-    layout = Layout(root)
-    images = layout.only(".jpg", ".jpeg").require(r"image_(\d\d[lr])", "CHASE_DB1", "Image_01L.jpg")
-    first, second = layout.find(r"image_(\d\d[lr])_1stho"), layout.find(r"image_(\d\d[lr])_2ndho")
+    files = FileIndex(root)
+    images = files.only(".jpg", ".jpeg").require(r"image_(\d\d[lr])", "CHASE_DB1", "Image_01L.jpg")
+    first, second = files.find(r"image_(\d\d[lr])_1stho"), files.find(r"image_(\d\d[lr])_2ndho")
     samples = _vessel_samples(images, first, second, {}, patient=lambda key: key[:2])
     return _data_set("chase_db1", split, samples, lambda key: int(key[:2]) <= 10)
 
 
 def hrf(root: Path, split: str) -> DataSet:
     # A photograph and its label differ only in their extension.
-    layout, name = Layout(root), r"(\d\d_(?:h|g|dr))"
-    images = layout.only(".jpg", ".jpeg").require(name, "HRF", "01_dr.JPG")
-    samples = _vessel_samples(images, layout.only(".tif", ".tiff").find(name), {}, layout.find(f"{name}_mask"))
+    files, name = FileIndex(root), r"(\d\d_(?:h|g|dr))"
+    images = files.only(".jpg", ".jpeg").require(name, "HRF", "01_dr.JPG")
+    samples = _vessel_samples(images, files.only(".tif", ".tiff").find(name), {}, files.find(f"{name}_mask"))
     return _data_set("hrf", split, samples, lambda key: int(key[:2]) <= HRF_TRAINING[split][key[3:]])
 
 
 def idrid(root: Path, split: str) -> DataSet:
     # Two digits: the grading and localisation parts of IDRiD number other images with three.
-    layout = Layout(root)
-    images = layout.require(r"idrid_(\d\d)", "IDRiD segmentation", "IDRiD_01.jpg")
-    masks = {structure: layout.find(rf"idrid_(\d\d)_{code}") for structure, code in IDRID_CODES.items()}
+    files = FileIndex(root)
+    images = files.require(r"idrid_(\d\d)", "IDRiD segmentation", "IDRiD_01.jpg")
+    masks = {structure: files.find(rf"idrid_(\d\d)_{code}") for structure, code in IDRID_CODES.items()}
 
     def trains(key: str) -> bool:
         return int(key) <= 54
 
-    def labels(key: str) -> dict[str, Path | None]:
+    def labels(key: str) -> dict[str, Label]:
         # A missing lesion mask means no such lesion, unless the whole folder of that part is missing.
         return {
-            structure: found.get(key)
+            structure: Mask(found[key]) if key in found else Absent()
             for structure, found in masks.items()
-            if key in found or (structure in LESIONS and any(trains(other) == trains(key) for other in found))
+            if key in found or (TARGETS[structure].sparse_labels and trains(key) in map(trains, found))
         }
 
     samples = {key: Sample(path.name, path, key, labels(key)) for key, path in images.items()}
@@ -80,8 +81,8 @@ def _vessel_samples(
     fovs: Mapping[str, Path],
     patient: Callable[[str], str] = str,
 ) -> dict[str, Sample]:
-    def vessels(masks: Mapping[str, Path], key: str) -> dict[str, Path]:
-        return {"vessels": masks[key]} if key in masks else {}
+    def vessels(masks: Mapping[str, Path], key: str) -> dict[str, Label]:
+        return {VESSELS: Mask(masks[key])} if key in masks else {}
 
     return {
         key: Sample(path.name, path, patient(key), vessels(first, key), vessels(second, key), fovs.get(key))
@@ -94,7 +95,7 @@ def _data_set(
     split: str,
     samples: Mapping[str, Sample],
     trains: Callable[[str], bool],
-    classes: tuple[str, ...] = ("vessels",),
+    classes: tuple[str, ...] = (VESSELS,),
     hint: str = DataSet.unlabelled_hint,
 ) -> DataSet:
     train, validation = hold_out([sample for key, sample in samples.items() if trains(key)])

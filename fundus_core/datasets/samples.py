@@ -4,17 +4,14 @@ import json
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
-import numpy as np
-
+from fundus_core.datasets.labels import Label, Photograph
 from fundus_core.errors import UserError, check_choice, listing
-from fundus_core.files.decoding import Source, shape_of
+from fundus_core.files.decoding import Source
 from fundus_core.files.hashes import content_hash, digest
-from fundus_core.files.masks import read_mask, refuse_inverted
-from fundus_core.imaging.patches import resize_labels
+from fundus_core.files.images import read_image
+from fundus_core.imaging.identity import Identity
 
 PARTS = ("train", "validation", "test")
-# Drawing tools and converters add or drop a row or two.
-SIZE_TOLERANCE = 2
 
 
 @dataclass(frozen=True, eq=False)
@@ -24,45 +21,22 @@ class Sample:
     Attributes:
         name: Unique in its data set.
         patient: Samples that share it stay on one side of every split.
-        masks: By structure. None means that the eye shows none of it; a missing key, that nobody labelled it.
-        second_observer: Another person's masks.
+        labels: By target. A target that is missing was not labelled, and has no weight in training or in scores.
+        second_observer: Another person's labels.
         fov: The published FOV mask, which only scoring uses.
-        label: An index into the data set's classes.
+        class_index: Its place in the data set's classes.
     """
 
     name: str
     image: Source
     patient: str
-    masks: Mapping[str, Source | None] = field(default_factory=dict)
-    second_observer: Mapping[str, Source] = field(default_factory=dict)
+    labels: Mapping[str, Label] = field(default_factory=dict)
+    second_observer: Mapping[str, Label] = field(default_factory=dict)
     fov: Source | None = None
-    label: int | None = None
+    class_index: int | None = None
 
-    def read_fitted(self, mask: Source | None, shape: tuple[int, ...]) -> np.ndarray:
-        """One of this sample's masks of a structure, at the size of its photograph."""
-        if mask is None:
-            return np.zeros(shape[:2], bool)
-        return self.fitted(refuse_inverted(read_mask(mask), mask), mask, shape)
-
-    def fitted(self, labels: np.ndarray, mask: Source, shape: tuple[int, ...]) -> np.ndarray:
-        """`labels`, which were read from `mask`, at the size of this sample's photograph."""
-        if labels.shape == shape[:2]:
-            return labels
-        self.check_size(mask, labels.shape, shape)
-        return resize_labels(labels, (shape[1], shape[0]))
-
-    def check_size(self, mask: Source, found: tuple[int, ...], shape: tuple[int, ...]) -> None:
-        if max(abs(found[0] - shape[0]), abs(found[1] - shape[1])) > SIZE_TOLERANCE:
-            raise UserError(
-                f"{'A mask' if isinstance(mask, np.ndarray) else mask} is {found[1]}×{found[0]}, but the photograph "
-                f"{self.name} is {shape[1]}×{shape[0]}. Save it at the photograph's size."
-            )
-
-    def check_mask_sizes(self) -> None:
-        """From the files' headers, so that a mismatch is found before any work starts."""
-        for mask in self.masks.values():
-            if mask is not None:
-                self.check_size(mask, shape_of(mask), shape_of(self.image))
+    def open(self) -> Photograph:
+        return Photograph(self.name, read_image(self.image))
 
 
 @dataclass(frozen=True)
@@ -70,10 +44,13 @@ class DataSet:
     """One split of a data set.
 
     Attributes:
-        classes: The structures that it has masks for, or the names of its labels.
+        split: Empty for photographs that are all for training, such as healthy eyes.
+        classes: The targets that it has labels for, or the names of its classes.
+        points: Those of the targets that are points.
         photographs: False for pictures that have no FOV to find, such as CIFAR-10's.
-        published_images: How many images the whole of a public set has.
+        partial: Whether it may label each target in only some images. In a public set, that is a broken download.
         unlabelled_hint: Where users get labels that a download lacks.
+        published_images: How many images the whole of a public set has.
     """
 
     name: str
@@ -82,14 +59,20 @@ class DataSet:
     train: Sequence[Sample]
     validation: Sequence[Sample]
     test: Sequence[Sample]
+    points: tuple[str, ...] = ()
     photographs: bool = True
+    partial: bool = False
     unlabelled_hint: str = "Add them to the data folder."
     published_images: int | None = None
 
     @property
+    def samples(self) -> list[Sample]:
+        return [*self.train, *self.validation, *self.test]
+
+    @property
     def shortfall(self) -> str | None:
         """How a copy of a public set falls short of the whole. Every output that names the set says so."""
-        images, whole = len(self.train) + len(self.validation) + len(self.test), self.published_images
+        images, whole = len(self.samples), self.published_images
         return f"incomplete: {images} of {whole} images" if whole and images < whole else None
 
     @property
@@ -105,23 +88,30 @@ class DataSet:
             )
         return samples
 
-    def labelled(self, part: str, structures: Sequence[str] = ()) -> Sequence[Sample]:
-        """A part whose every sample has masks for `structures` or, with none given, a class label."""
-        if not set(structures) <= set(self.classes):
-            raise UserError(f"{self.name} has labels for {listing(self.classes)}, not for {listing(structures)}.")
+    def labelled(self, part: str, targets: Sequence[str] = ()) -> Sequence[Sample]:
+        """A part's samples with labels for those of `targets` that this set has or, with none given, with a class."""
+        wanted = set(targets) & set(self.classes)
+        if targets and not wanted:
+            raise UserError(f"{self.name} has labels for {listing(self.classes)}, not for {listing(targets)}.")
         samples = self.part(part)
-        missing = [s.name for s in samples if (set(structures) - set(s.masks) if structures else s.label is None)]
-        if missing:
+        if self.partial and (some := [sample for sample in samples if wanted & set(sample.labels)]):
+            return some
+        if missing := [s.name for s in samples if (wanted - set(s.labels) if targets else s.class_index is None)]:
             raise UserError(
                 f"The {part} labels of {self.name} are missing for {listing(missing)}. {self.unlabelled_hint}"
             )
         return samples
 
+    def identity_of(self, photograph: Photograph) -> Identity:
+        return Identity.of(photograph.pixels, photograph.fov if self.photographs else None)
+
     def fingerprint(self) -> str:
         """Changes when anything that training reads changes."""
 
         def row(sample: Sample) -> list[object]:
-            files = [sample.image, *sample.masks.values()]
-            return [sample.label, *(None if file is None else content_hash(file) for file in files)]
+            labels = (label.fingerprint() for label in sample.labels.values())
+            # With partial labels, two targets' masks could change places unnoticed.
+            names = [list(sample.labels)] if self.partial and len(sample.labels) < len(self.classes) else []
+            return [sample.class_index, content_hash(sample.image), *labels, *names]
 
         return digest(json.dumps([[row(sample) for sample in part] for part in (self.train, self.validation)]).encode())

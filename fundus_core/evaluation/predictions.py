@@ -1,24 +1,22 @@
-"""`fundus score`: any tool's masks, probability maps or risks."""
+"""`fundus score`: any tool's masks, probability maps, points or risks."""
 
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Sequence
+from functools import partial
 from pathlib import Path
 
-import cv2
 import numpy as np
 
-from fundus_core.datasets.folder import check_paired
-from fundus_core.datasets.pairing import pair_masks
-from fundus_core.datasets.registry import load_dataset
-from fundus_core.datasets.samples import DataSet, Sample
-from fundus_core.errors import UnreadableFile, UserError, check_choice
+from fundus_core.cli.flags import named_columns
+from fundus_core.datasets.image_tables import match_rows, read_rows
+from fundus_core.datasets.registry import FOLDER, load_dataset
+from fundus_core.datasets.samples import DataSet
+from fundus_core.errors import UserError, listing
+from fundus_core.evaluation.prediction_files import FilePrediction, PredictionFolder
 from fundus_core.evaluation.report import Evaluation
-from fundus_core.evaluation.segmentation import score_segmentation
-from fundus_core.files.discovery import data_files, is_image
-from fundus_core.files.masks import MOST_MASK_LEVELS, distinct_levels, read_levels, read_mask, refuse_inverted
-from fundus_core.files.tables import RISK, match_rows, probability, read_table
-from fundus_core.imaging.fov import Fov
-from fundus_core.parallel import map_ahead
-from fundus_core.tasks import SEGMENTATION_TASKS, STRUCTURES
+from fundus_core.evaluation.score_masks import score_structures
+from fundus_core.files.names import check_paired
+from fundus_core.files.tables import number
+from fundus_core.targets import TARGETS, VESSELS, names_in_task
 
 
 def score(
@@ -26,13 +24,17 @@ def score(
     dataset: str,
     data: str | Path | None,
     *,
-    task: str | None = None,
+    task: str | Sequence[str] | None = None,
     split: str | None = None,
     part: str = "test",
     threshold: float = 0.5,
     out: str | Path | None = None,
+    positive: str | None = None,
+    name_column: str | None = None,
+    label_column: str | None = None,
+    patient_column: str | None = None,
 ) -> Evaluation:
-    """Score a folder of masks or probability maps, or a table of risks, against a data set.
+    """Score a folder of masks, probability maps or points, or a table of risks, against a data set.
 
     Example:
         score("results", "drive", "data/DRIVE").metrics["structures"]["vessels"]["model"]["fov"]["pooled"]["f1"]
@@ -41,89 +43,38 @@ def score(
     if not path.exists():
         raise UserError(f"{path} does not exist. Give a folder of masks, or a table of risks.")
     source = {"predictions": path.resolve().name}
+    columns = named_columns(name=name_column, label=label_column, patient=patient_column)
     if path.is_file():
-        from fundus_core.evaluation.classification import score_classification
+        from fundus_core.evaluation.score_classes import score_classification
 
-        loaded = load_dataset(dataset, data, split)
+        loaded = load_dataset(dataset, data, split, columns=columns, positive=positive)
         return score_classification(loaded, part, _risks(path, loaded, part), threshold, source, out)
 
-    structures = _structures(path, dataset, task)
-    loaded = load_dataset(dataset, data, split, structures)
-    if task is None and len(structures) > 1:
-        structures = [name for name in structures if name in loaded.classes] or structures
-    files = {name: _files(path, name, len(structures) > 1, loaded, part) for name in structures}
-    certainty = {name: _certainty(found.values()) for name, found in files.items()}
-
-    def predict(sample: Sample, image: np.ndarray, fov: Fov) -> Callable[[str], np.ndarray]:
-        return lambda name: _read_prediction(files[name][sample.name], certainty[name], sample, image.shape)
-
-    return score_segmentation(loaded, part, dict.fromkeys(structures, threshold), predict, source, out)
+    structures = names_in_task(task) if task else _structures_named(path, dataset)
+    loaded = load_dataset(dataset, data, split, structures, columns=columns)
+    if task and (missing := [name for name in structures if name not in loaded.classes]):
+        raise UserError(f"{loaded.name} has labels for {listing(loaded.classes)}, not for {listing(missing)}.")
+    structures = tuple(name for name in structures if name in loaded.classes) or structures
+    predict = partial(FilePrediction, PredictionFolder(path, structures, loaded, part))
+    return score_structures(loaded, part, dict.fromkeys(structures, threshold), predict, source, out)
 
 
-def _structures(folder: Path, dataset: str, task: str | None) -> Sequence[str]:
-    """Those of `task`, or else those that the folder or its subfolders are named after."""
-    if task:
-        check_choice("task", task, SEGMENTATION_TASKS)
-        return SEGMENTATION_TASKS[task]
-    named = [name for name in STRUCTURES if (folder / name).is_dir() or folder.resolve().name == name]
-    if (dataset == "idrid" and not named) or (dataset == "folder" and len(named) > 1):
+def _structures_named(folder: Path, dataset: str) -> tuple[str, ...]:
+    """Those that the folder or its subfolders are named after, or else vessels."""
+    named = tuple(name for name in TARGETS if (folder / name).is_dir() or folder.resolve().name == name)
+    if (dataset == "idrid" and not named) or (dataset == FOLDER and len(named) > 1):
         raise UserError("Say with --task which structure to score.")
-    return named or ["vessels"]
-
-
-def _files(root: Path, structure: str, several: bool, dataset: DataSet, part: str) -> Mapping[str, Path]:
-    folder = root / structure if several or (root / structure).is_dir() else root
-    wanted = {sample.name for sample in dataset.labelled(part, [structure])}
-    # Against all parts, so that the mask of a training image is not taken for that of a test image with a like name.
-    names = [sample.name for sample in (*dataset.train, *dataset.validation, *dataset.test)]
-    files, _ = pair_masks(names, [p for p in data_files(folder) if is_image(p) or p.suffix == ".npy"], folder)
-    check_paired(wanted - files.keys(), [], f"prediction in {folder}")
-    return {name: path for name, path in files.items() if name in wanted}
-
-
-def _levels(path: Path) -> np.ndarray:
-    try:
-        return read_levels(np.load(path, allow_pickle=False).squeeze() if path.suffix == ".npy" else path)
-    except (ValueError, EOFError) as error:
-        raise UnreadableFile(path, "it is no NumPy array") from error
-
-
-def _certainty(paths: Iterable[Path]) -> int | None:
-    """The level that means probability 1 in a folder of probability maps, or None for a folder of masks.
-
-    One file cannot tell: the map of a healthy eye may have few levels, all of them low.
-    """
-    found = None
-    for levels in map_ahead(_levels, paths):
-        distinct = distinct_levels(levels)
-        if (distinct % 1).any() or (levels.dtype.kind == "f" and len(distinct) > MOST_MASK_LEVELS):
-            return 1
-        if len(distinct) > MOST_MASK_LEVELS:
-            found = 65535 if distinct[-1] > 255 else 255
-            if found == 65535 or levels.dtype == np.uint8:
-                break
-    return found
-
-
-def _read_prediction(path: Path, certainty: int | None, sample: Sample, shape: tuple[int, ...]) -> np.ndarray:
-    """A boolean mask, read as training reads one, or probabilities."""
-    levels = _levels(path)
-    if certainty is None:
-        return sample.fitted(refuse_inverted(read_mask(levels), path), path, shape)
-    sample.check_size(path, levels.shape, shape)
-    if not (levels.min() >= 0 and levels.max() <= certainty):
-        raise UnreadableFile(path, f"its values are not all between 0 and {certainty}")
-    probabilities = levels.astype(np.float32) / np.float32(certainty)
-    refuse_inverted(probabilities > 0.9, path)
-    return np.asarray(cv2.resize(probabilities, (shape[1], shape[0]), interpolation=cv2.INTER_NEAREST))
+    return named or (VESSELS,)
 
 
 def _risks(table: Path, dataset: DataSet, part: str) -> np.ndarray:
     if len(dataset.classes) != 2:
         raise UserError(f"A table of risks scores two classes, but {dataset.name} has {len(dataset.classes)}.")
     names = [sample.name for sample in dataset.labelled(part)]
-    every = [sample.name for sample in (*dataset.train, *dataset.validation, *dataset.test)]
-    rows, _ = match_rows(read_table(table, RISK, "risk"), every)
+    rows, _ = match_rows(read_rows(table, "risk", {}, patients=False), (sample.name for sample in dataset.samples))
     check_paired(set(names) - rows.keys(), [], f"risk in {table}")
-    risks = np.array([probability(rows[name]) for name in names])
+    for row in map(rows.__getitem__, names):
+        if not 0 <= number(row.values[0]) <= 1:
+            raise UserError(f"{row.where}: '{row.values[0]}' is no probability. Give a number from 0 to 1.")
+    risks = np.array([number(rows[name].values[0]) for name in names])
     return np.column_stack([1 - risks, risks])

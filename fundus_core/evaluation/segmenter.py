@@ -1,48 +1,26 @@
 """Evaluating a segmentation model."""
 
-import threading
-from collections.abc import Callable
-
-import numpy as np
-
 from fundus_core.console import say
-from fundus_core.datasets.samples import Sample
-from fundus_core.evaluation.exam import Exam
 from fundus_core.evaluation.report import Evaluation
-from fundus_core.evaluation.segmentation import score_segmentation
-from fundus_core.files.hashes import pixel_hash
-from fundus_core.files.images import read_image
-from fundus_core.imaging.fov import Fov
-from fundus_core.imaging.tiling import Network
+from fundus_core.evaluation.score_masks import score_structures
+from fundus_core.evaluation.setup import EvaluationSetup
 from fundus_core.models.prediction import Predictor
 from fundus_core.parallel import WORKERS, map_ahead
 
 
-def evaluate_segmenter(exam: Exam, framework_network: Callable[[], Network], tta: bool = False) -> Evaluation:
-    """Score the export, as `fundus analyze` runs it. `framework_network` is called only if there is none."""
-    card = exam.folder.card
-    samples = exam.dataset.labelled(exam.part, card.classes)
-    exam.refuse_seen(samples, list(map_ahead(lambda sample: pixel_hash(read_image(sample.image)), samples)))
-    if exam.folder.exported:
-        predictor = Predictor.from_export(exam.folder, WORKERS)
-    else:
-        predictor = Predictor(card, _one_caller_at_a_time(framework_network()))
-
-    def predict(sample: Sample, image: np.ndarray, fov: Fov) -> Callable[[str], np.ndarray]:
-        return predictor.segment(image, fov, tta).probabilities
-
-    evaluation = score_segmentation(
-        exam.dataset, exam.part, card.thresholds, predict, exam.source | {"tta": tta}, exam.out
+def evaluate_segmenter(setup: EvaluationSetup, tta: bool = False) -> Evaluation:
+    """Score the model as `fundus analyze` runs it."""
+    card, dataset = setup.folder.card, setup.dataset
+    samples = dataset.labelled(setup.part, card.classes)
+    setup.refuse_seen(samples, list(map_ahead(lambda sample: dataset.identity_of(sample.open()), samples)))
+    predictor = Predictor.open(setup.folder, WORKERS)
+    evaluation = score_structures(
+        dataset,
+        setup.part,
+        card.thresholds,
+        lambda photograph: predictor.segment(photograph.pixels, photograph.fov, tta),
+        setup.source | {"tta": tta},
+        setup.out,
     )
-    say(f"Wrote metrics.json, curves and overlays (green: found, magenta: false, blue: missed) to {exam.out}.")
+    say(f"Wrote metrics.json, curves and overlays (green: found, magenta: false, blue: missed) to {setup.out}.")
     return evaluation
-
-
-def _one_caller_at_a_time(network: Network) -> Network:
-    lock = threading.Lock()
-
-    def call(inputs: np.ndarray) -> np.ndarray:
-        with lock:
-            return network(inputs)
-
-    return call

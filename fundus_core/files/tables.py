@@ -1,50 +1,73 @@
-"""Tables of labels or risks by image name, as people save them: CSV with any usual separator, or xlsx."""
+"""Tables as people save them: CSV with any usual separator, or xlsx, perhaps with a title above the heading."""
 
 import csv
 import io
 import re
 import unicodedata
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
 from fundus_core.errors import UnreadableFile, UserError
 from fundus_core.files.discovery import image_stem
 
+Patterns = Sequence[str]
+"""For a heading in lower case and without spaces or punctuation, the likeliest first."""
+
 TABLE_SUFFIXES = (".csv", ".tsv", ".xlsx")
-# Patterns for a column's heading in lower case and without spaces or punctuation, the likeliest first.
-NAME = (r"(file|im(a?ge?))?name", r"file|im(a?ge?)(file|id)?|(file|image)?path", "id")
-LABEL = ("label", "class|target|diagnosis|category")
-RISK = (r"(pm)?risk", r".*probability", "prob|score|prediction")
-PATIENT = (r"(patient|subject|participant|person)(id|no|number|code)?", "pid|patid|mrn")
 _MISSING = re.compile(r"nan?|n/a|null|[-?]|#(n/a|[a-z/0]+[!?])", re.IGNORECASE)  # The last are spreadsheet errors.
 _HEADING_ROWS = 30
 
 
 @dataclass(frozen=True)
-class Row:
-    """`where` names the file and line, for messages. `patient` is None if the table has no such column."""
+class Table:
+    """`rows` maps where each row stands, for messages, to one cell per heading. A missing value is an empty cell."""
 
-    name: str
-    value: str
-    patient: str | None
-    where: str
+    path: Path
+    headings: Sequence[str]
+    rows: Mapping[str, Sequence[str]]
+
+    def column(self, patterns: Patterns, cure: str = "Keep one of them.") -> int | None:
+        for pattern in patterns:
+            found = _matching(self.headings, pattern)
+            if len(found) > 1:
+                first, second = (self.headings[i] for i in found[:2])
+                raise UserError(f"{self.path} has both the columns '{first}' and '{second}'. {cure}")
+            if found:
+                return found[0]
+        return None
+
+    def cells(self, column: int) -> list[str]:
+        return [cells[column] for cells in self.rows.values()]
 
 
-def read_table(path: Path, value: Sequence[str], what: str) -> list[Row]:
-    """The rows below the heading. `value` matches the heading of the column to read, which messages call `what`."""
+def read_table(path: Path, needed: Mapping[str, Patterns], cure: str = "Add one.") -> Table:
+    """The rows below the first row that has a heading for each of the `needed` columns.
+
+    Two columns need no heading if the first holds image names. They then get the names in `needed`.
+    """
     grids = list(_grids(path))
     for grid in grids:
         for line, cells in enumerate(grid[:_HEADING_ROWS], 1):
-            name_at, value_at = _column(path, cells, NAME), _column(path, cells, value)
-            if name_at is not None and value_at is not None:
-                return _rows(path, grid, line, name_at, value_at, _column(path, cells, PATIENT))
-    # With just two columns, of which the first holds image names, no heading is needed.
+            if all(any(_matching(cells, pattern) for pattern in patterns) for patterns in needed.values()):
+                return _table(path, cells, grid, line)
     for grid in grids:
         for line, cells in enumerate(grid[:_HEADING_ROWS]):
             if len(cells) > 1 and image_stem(cells[0]) != cells[0].lower() and not any(any(row[2:]) for row in grid):
-                return _rows(path, grid, line, 0, 1, None)
-    raise UserError(f"{path} has no heading row with the columns 'name' and '{what}'. Add one.")
+                return _table(path, list(needed), grid, line)
+    names = " and ".join(f"'{name}'" for name in needed)
+    raise UserError(f"{path} has no heading row with the columns {names}. {cure}")
+
+
+def find_table(folder: Path, stem: str) -> Path | None:
+    tables = [p for p in sorted(folder.glob("*")) if p.stem.lower() == stem and p.suffix.lower() in TABLE_SUFFIXES]
+    if len(tables) > 1:
+        raise UserError(f"{folder} holds both {tables[0].name} and {tables[1].name}. Keep one of them.")
+    return tables[0] if tables else None
+
+
+def plain_heading(heading: str) -> str:
+    return re.sub(r"[\W_]", "", unicodedata.normalize("NFKC", heading).lower())
 
 
 def canonical(text: str) -> str:
@@ -54,48 +77,16 @@ def canonical(text: str) -> str:
     return number[1] if number else text
 
 
-def probability(row: Row) -> float:
-    """A number from 0 to 1, with a decimal point or comma, or as a percentage."""
+def number(text: str) -> float:
+    """With a decimal point or comma, or as a percentage. NaN if it is no number."""
     try:
-        number = float(row.value.replace(",", ".").removesuffix("%")) / (100 if row.value.endswith("%") else 1)
+        return float(text.replace(",", ".").removesuffix("%")) / (100 if text.endswith("%") else 1)
     except ValueError:
-        number = -1
-    if not 0 <= number <= 1:
-        raise UserError(f"{row.where}: '{row.value}' is no probability. Give a number from 0 to 1.")
-    return number
+        return float("nan")
 
 
-def match_rows(rows: Sequence[Row], names: Sequence[str]) -> tuple[dict[str, Row], list[Row]]:
-    """Each image's row, and the rows that name no image. Case, the extension and leading folders may differ."""
-    index: dict[str, list[str]] = {}
-    for name in names:
-        for key in _keys(name):
-            index.setdefault(key, []).append(name)
-    matched: dict[str, Row] = {}
-    unmatched = []
-    for row in rows:
-        found = next((index[key] for key in _keys(row.name) if key in index), [])
-        if len(found) > 1:
-            raise UserError(
-                f"{row.where}: '{row.name}' could be {found[0]} or {found[1]}. Give its folder and extension."
-            )
-        if not found:
-            unmatched.append(row)
-            continue
-        first = matched.setdefault(found[0], row)
-        if (canonical(first.value), canonical(first.patient or "")) != (
-            canonical(row.value),
-            canonical(row.patient or ""),
-        ):
-            raise UserError(f"{first.where} and {row.where} disagree about {found[0]}. Keep one of them.")
-    return matched, unmatched
-
-
-def _keys(name: str) -> list[str]:
-    """From the most to the least exact: the path and each of its tails, with and without the extension."""
-    parts = unicodedata.normalize("NFC", name).lower().replace("\\", "/").split("/")
-    tails = ["/".join(parts[start:]) for start in range(len(parts))]
-    return list(dict.fromkeys(key for tail in tails for key in (tail, image_stem(tail))))
+def _matching(headings: Sequence[str], pattern: str) -> list[int]:
+    return [i for i, heading in enumerate(headings) if re.fullmatch(pattern, plain_heading(heading))]
 
 
 def _grids(path: Path) -> Iterator[list[list[str]]]:
@@ -116,35 +107,15 @@ def _grids(path: Path) -> Iterator[list[list[str]]]:
     return ([[cell.strip() for cell in row] for row in grid] for grid in grids)
 
 
-def _column(path: Path, cells: Sequence[str], patterns: Sequence[str]) -> int | None:
-    headings = [re.sub(r"[\W_]", "", cell.lower()) for cell in cells]
-    for pattern in patterns:
-        found = [i for i, heading in enumerate(headings) if re.fullmatch(pattern, heading)]
-        if len(found) > 1:
-            raise UserError(
-                f"{path} has both the columns '{cells[found[0]]}' and '{cells[found[1]]}'. Keep one of them."
-            )
-        if found:
-            return found[0]
-    return None
-
-
-def _rows(
-    path: Path, grid: list[list[str]], start: int, name_at: int, value_at: int, patient_at: int | None
-) -> list[Row]:
-    rows = []
-    width = max(len(grid[max(start - 1, 0)]), 2)
+def _table(path: Path, headings: list[str], grid: list[list[str]], start: int) -> Table:
+    rows = {}
     for line, cells in enumerate(grid[start:], start + 1):
-        if not any(cells) or (start and cells == grid[start - 1]):  # Joined files repeat their heading.
+        if not any(cells) or cells == headings:  # Joined files repeat their heading.
             continue
-        where, cell = (
-            f"{path}, line {line}",
-            {i: "" if _MISSING.fullmatch(text) else text for i, text in enumerate(cells)},
-        )
-        if any(cells[width:]):
+        where = f"{path}, line {line}"
+        if any(cells[len(headings) :]):
             raise UserError(
                 f"{where} has more cells than the heading. Put quotes around a value that holds the separator."
             )
-        patient = None if patient_at is None else cell.get(patient_at, "")
-        rows.append(Row(cell.get(name_at, ""), cell.get(value_at, ""), patient, where))
-    return rows
+        rows[where] = ["" if _MISSING.fullmatch(text) else text for text in cells] + [""] * len(headings)
+    return Table(path, headings, rows)

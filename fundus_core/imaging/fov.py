@@ -59,6 +59,10 @@ class Fov:
     def area(self) -> float:
         return float(cv2.contourArea(self.outline))
 
+    def contains(self, x: float, y: float) -> bool:
+        """Whether the middle of the pixel (x, y) lies inside."""
+        return bool(cv2.pointPolygonTest(self.outline, (x + 0.5, y + 0.5), False) >= 0)
+
     def mask(self, box: Box | None = None, size: tuple[int, int] | None = None) -> np.ndarray:
         """True inside the FOV: over the whole photograph, or over `box` resized to `size` (width, height)."""
         box = box or Box(0, 0, self.shape[1], self.shape[0])

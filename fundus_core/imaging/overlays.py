@@ -1,23 +1,12 @@
 """Masks drawn over photographs."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable
 
 import cv2
 import numpy as np
 
 from fundus_core.imaging.preprocessing import resize
-
-Colour = tuple[int, int, int]
-
-# Far from the retina's reds and from each other.
-STRUCTURE_COLOURS: dict[str, Colour] = {
-    "vessels": (0, 229, 255),
-    "optic_disc": (255, 255, 255),
-    "soft_exudates": (70, 100, 255),
-    "hard_exudates": (255, 255, 0),
-    "haemorrhages": (255, 0, 255),
-    "microaneurysms": (0, 255, 70),
-}
+from fundus_core.targets import Colour
 
 
 def thumbnail(image: np.ndarray, longest: int) -> np.ndarray:
@@ -27,10 +16,10 @@ def thumbnail(image: np.ndarray, longest: int) -> np.ndarray:
     return resize(image, size)
 
 
-def paint(picture: np.ndarray, layers: Mapping[Colour, np.ndarray], opacity: float = 0.85) -> np.ndarray:
+def paint(picture: np.ndarray, layers: Iterable[tuple[Colour, np.ndarray]], opacity: float = 0.85) -> np.ndarray:
     """Blend each colour into an RGB picture under its boolean mask, which may be larger than the picture."""
     height, width = picture.shape[:2]
-    for colour, mask in layers.items():
+    for colour, mask in layers:
         if mask.any():
             weight = resize(mask.view(np.uint8) * np.uint8(255), (width, height)) * np.float32(opacity / 255)
             picture = cv2.blendLinear(picture, cv2.add(np.zeros_like(picture), (*colour, 0)), 1 - weight, weight)

@@ -12,6 +12,7 @@ from fundus_core.imaging.settings import Preprocessing
 
 # The illumination is a blur whose sigma is one pixel of a copy this wide: 1/32 of the FOV's diameter.
 ILLUMINATION_GRID = 32
+LARGEST_DEVIATION = 8
 
 
 def resize(array: np.ndarray, size: tuple[int, int], enlarging: int = cv2.INTER_LINEAR) -> np.ndarray:
@@ -38,8 +39,15 @@ class Frame:
         return resize(self.fov.crop(image, self.box), self.size, cv2.INTER_CUBIC)
 
     def coverage(self, mask: np.ndarray) -> np.ndarray:
-        """A native-size mask at working scale: how much of each pixel it covers, uint8 from 0 to 255."""
-        return resize(mask[self.box.slices].view(np.uint8) * np.uint8(255), self.size, cv2.INTER_CUBIC)
+        """A native-size mask or probability map at working scale, uint8 from 0 to 255."""
+        part = mask[self.box.slices]
+        levels = cv2.convertScaleAbs(part.view(np.uint8) if part.dtype == bool else part, alpha=255)
+        return resize(levels, self.size, cv2.INTER_CUBIC)
+
+    def to_photograph(self, x: float, y: float) -> tuple[float, float]:
+        """A working-scale place in the photograph's pixels."""
+        left, top, width, height = self.box
+        return left + (x + 0.5) * width / self.size[0] - 0.5, top + (y + 0.5) * height / self.size[1] - 0.5
 
     def restore(self, probabilities: np.ndarray) -> np.ndarray:
         """A working-scale map (h, w) at the photograph's size, zero outside the FOV."""
@@ -71,7 +79,7 @@ def prepare(
     """The network's input, float32 (h, w, 3), and its place in the RGB photograph. The FOV is detected if not given."""
     frame = frame_for(fov or detect_fov(image), settings, vessels)
     pixels = frame.cut(image)
-    if settings.normalisation in ("standard", "local"):
+    if settings.standardises:
         return _standardise(pixels, frame.inside, settings.normalisation == "local"), frame
     low, high = (int(pixels.min()), int(pixels.max())) if settings.normalisation == "min_max" else (0, 255)
     table = ((np.arange(256, dtype=np.float32) - low) / max(high - low, 1)).clip(0, 1) ** settings.gamma
@@ -89,7 +97,7 @@ def _standardise(pixels: np.ndarray, inside: np.ndarray, local: bool) -> np.ndar
     # A saturated or black channel holds only noise, which must not be raised to the others' level.
     gain = 1 / np.maximum(deviation, max(0.5 * deviation.max(), 1e-3))
     values = cv2.transform(values, np.hstack([np.diagflat(gain), -mean * gain]))
-    return cv2.copyTo(np.clip(values, -8, 8, out=values), mask)
+    return cv2.copyTo(np.clip(values, -LARGEST_DEVIATION, LARGEST_DEVIATION, out=values), mask)
 
 
 def _illumination(pixels: np.ndarray, mask: np.ndarray) -> np.ndarray:

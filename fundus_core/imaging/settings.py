@@ -23,6 +23,10 @@ class Preprocessing:
     normalisation: Literal["unit", "min_max", "standard", "local"]
     gamma: float = 1.0
 
+    @property
+    def standardises(self) -> bool:
+        return self.normalisation in ("standard", "local")
+
 
 @dataclass(frozen=True)
 class Augmentation:

@@ -1,7 +1,7 @@
 """95% percentile intervals from resampling patients."""
 
 import math
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 
 import numpy as np
 
@@ -30,3 +30,11 @@ def bootstrap(scores: Callable[[np.ndarray], Mapping[str, np.ndarray]], units: i
         low, high = np.percentile(values, [2.5, 97.5]).tolist() if len(values) and units > 1 else (None, None)
         estimates[name] = {"value": defined(value[0]), "low": low, "high": high}
     return estimates
+
+
+def bootstrap_by_patient(
+    scores: Callable[[np.ndarray], Mapping[str, np.ndarray]], patients: Sequence[str]
+) -> dict[str, Estimate]:
+    """The same for `scores` of (draws, images), where `patients` has each image's, and all of theirs go together."""
+    distinct, owner = np.unique(patients, return_inverse=True)
+    return bootstrap(lambda drawn: scores(drawn[:, owner]), len(distinct))

@@ -4,15 +4,15 @@ import numpy as np
 from scipy.optimize import minimize_scalar
 from scipy.special import log_softmax
 
-SHARPNESS_RANGE = (0.25, 4)
+SCALE_RANGE = (0.25, 4)
 
 
-def sharpen(probabilities: np.ndarray, factor: float) -> np.ndarray:
+def with_scaled_logits(probabilities: np.ndarray, factor: float) -> np.ndarray:
     """What a softmax's output (images, classes) becomes when its logits are multiplied by `factor`."""
-    return np.asarray(np.exp(_log_sharpened(probabilities, factor)))
+    return np.asarray(np.exp(_log_scaled(probabilities, factor)))
 
 
-def best_sharpness(labels: np.ndarray, probabilities: np.ndarray) -> float:
+def best_logit_scale(labels: np.ndarray, probabilities: np.ndarray) -> float:
     """The factor with the lowest log loss.
 
     As in Platt's method, the labels count as a little uncertain. A few images that are all classified correctly
@@ -20,9 +20,9 @@ def best_sharpness(labels: np.ndarray, probabilities: np.ndarray) -> float:
     """
     images, classes = probabilities.shape
     targets = (np.eye(classes)[labels] * images + 1) / (images + classes)
-    best = minimize_scalar(lambda f: -(targets * _log_sharpened(probabilities, f)).sum(), bounds=SHARPNESS_RANGE)
+    best = minimize_scalar(lambda f: -(targets * _log_scaled(probabilities, f)).sum(), bounds=SCALE_RANGE)
     return float(best.x)
 
 
-def _log_sharpened(probabilities: np.ndarray, factor: float) -> np.ndarray:
+def _log_scaled(probabilities: np.ndarray, factor: float) -> np.ndarray:
     return np.asarray(log_softmax(factor * np.log(probabilities.astype(np.float64).clip(1e-38)), axis=1))

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from fundus_core.metrics.bootstrap import bootstrap, defined
+from fundus_core.metrics.bootstrap import bootstrap_by_patient, defined
 from fundus_core.metrics.confusion import confusion_scores, ratio
 from fundus_core.metrics.ranking import LEVELS, level_of, ranking_scores
 
@@ -45,17 +45,30 @@ class Tally:
 
 
 def tally(
-    prediction: np.ndarray, truth: np.ndarray, fov: np.ndarray, threshold: float = 0.5, cldice: bool = True
+    prediction: np.ndarray,
+    truth: np.ndarray,
+    fov: np.ndarray,
+    threshold: float = 0.5,
+    cldice: bool = True,
+    unsure: np.ndarray | None = None,
 ) -> Tally:
-    """Compare a boolean mask, or probabilities of which those >= `threshold` are foreground, with boolean `truth`."""
+    """Compare a boolean mask, or probabilities of which those >= `threshold` are foreground, with boolean `truth`.
+
+    The `unsure` pixels count for nothing.
+    """
     is_mask = prediction.dtype == bool
     mask = prediction if is_mask else prediction >= threshold
 
+    def sure(array: np.ndarray) -> np.ndarray:
+        return array if unsure is None else array[~unsure]
+
+    inside = sure(fov)
+
     def count(*masks: np.ndarray) -> np.ndarray:
-        return np.array([[np.count_nonzero(m & fov) for m in masks], [np.count_nonzero(m) for m in masks]])
+        return np.array([[np.count_nonzero(m & inside), np.count_nonzero(m)] for m in map(sure, masks)]).T
 
     tp, predicted, true = count(mask & truth, mask, truth).T
-    total = np.array([np.count_nonzero(fov), fov.size])
+    total = np.array([np.count_nonzero(inside), inside.size])
     centrelines = np.zeros((len(REGIONS), 4))
     if cldice:
         from skimage.morphology import skeletonize
@@ -63,7 +76,7 @@ def tally(
         ours, theirs = skeletonize(mask), skeletonize(truth)
         centrelines = count(ours & truth, ours, theirs & mask, theirs)
     counts = np.column_stack([tp, predicted - tp, true - tp, total - predicted - true + tp])
-    return Tally(counts, centrelines, None if is_mask else histograms(prediction, truth, fov))
+    return Tally(counts, centrelines, None if is_mask else histograms(sure(prediction), sure(truth), inside))
 
 
 class SegmentationScores:
@@ -109,8 +122,7 @@ class SegmentationScores:
         def pooled_scores(drawn: np.ndarray) -> dict[str, np.ndarray]:
             return _scores(drawn @ counts, drawn @ centrelines, np.tensordot(drawn, coarse, 1) if self.ranked else None)
 
-        patients, owner = np.unique(self._patients, return_inverse=True)
-        pooled = bootstrap(lambda drawn: pooled_scores(drawn[:, owner]), len(patients))
+        pooled = bootstrap_by_patient(pooled_scores, self._patients)
         if self.ranked:
             for name, value in ranking_scores(self.histograms[r]).items():
                 pooled[name]["value"] = defined(value)
@@ -122,7 +134,7 @@ class SegmentationScores:
         return {
             "counts": dict(zip(("tp", "fp", "fn", "tn"), counts.sum(axis=0).tolist(), strict=True)),
             "pooled": pooled,
-            "per_image_mean": bootstrap(lambda drawn: mean_scores(drawn[:, owner]), len(patients)),
+            "per_image_mean": bootstrap_by_patient(mean_scores, self._patients),
             "per_image": {
                 image: {name: defined(x[i]) for name, x in columns.items()} for i, image in enumerate(self._names)
             },

@@ -1,5 +1,6 @@
 """`card.json`: everything about a trained model except its weights."""
 
+from collections.abc import Iterable
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Any, Literal, TypeVar
@@ -8,8 +9,9 @@ from pydantic import TypeAdapter, ValidationError
 
 from fundus_core.errors import UserError
 from fundus_core.files.atomic import write_json
+from fundus_core.imaging.identity import Identity
 from fundus_core.imaging.settings import Preprocessing
-from fundus_core.tasks import CLASSIFICATION
+from fundus_core.targets import CLASSIFICATION, Target, target
 
 FORMAT_VERSION = 2
 
@@ -24,25 +26,31 @@ class Card:
     package: Literal["keras_lmbf", "paddle_omsa"]
     task: str
     classes: tuple[str, ...]
+    points: tuple[str, ...] = ()
     activation: Literal["softmax", "sigmoid"]
     preprocessing: Preprocessing
     tile: int | None
     thresholds: dict[str, float] = field(default_factory=dict)
     preset: dict[str, Any]
     recipe: dict[str, Any]
+    flags: dict[str, Any] | None = None
     splits: dict[str, str]
+    columns: dict[str, str] = field(default_factory=dict)
     incomplete: dict[str, str] = field(default_factory=dict)
     data_fingerprint: str
     init: str | None
+    teacher: str | None = None
     seed: int
     budget: dict[str, float]
     steps: int = 0
     minutes: float = 0
     validation: dict[str, float] = field(default_factory=dict)
+    starting_validation: dict[str, float] = field(default_factory=dict)
     versions: dict[str, str] = field(default_factory=dict)
     export_hashes: dict[str, str] = field(default_factory=dict)
     trained_on: tuple[str, ...] = ()
     validated_on: tuple[str, ...] = ()
+    signatures: dict[str, str] = field(default_factory=dict)
 
     @property
     def classifies(self) -> bool:
@@ -51,6 +59,18 @@ class Card:
     @property
     def structures(self) -> tuple[str, ...]:
         return () if self.classifies else self.classes
+
+    @property
+    def targets(self) -> list[Target]:
+        return [target(name, self.points) for name in self.structures]
+
+    @property
+    def positive_class(self) -> str | None:
+        return self.classes[1] if self.classifies and len(self.classes) == 2 else None
+
+    def identities(self, hashes: Iterable[str]) -> list[Identity]:
+        """Those of `trained_on` or `validated_on`, with their signatures."""
+        return [Identity(pixels, self.signatures.get(pixels)) for pixels in hashes]
 
     def preset_as(self, kind: type[Settings]) -> Settings:
         """The preset as its package's dataclass, with defaults for the fields that later releases added."""

@@ -15,6 +15,7 @@ from fundus_core.files.atomic import replacing
 from fundus_core.imaging.preprocessing import prepare
 from fundus_core.imaging.tiling import Network
 from fundus_core.models.folder import CARD, EXPORT, ModelFolder
+from fundus_core.targets import VESSELS
 
 TOLERANCE = 1e-4
 
@@ -25,7 +26,7 @@ def export_checked(folder: ModelFolder, network: Network, convert: Callable[[Pat
 
     card = folder.card
     pictures = [draw_fundus(seed, 256, myopic=bool(seed)) for seed in range(2)]
-    inputs = np.stack([prepare(image, card.preprocessing, vessels=masks["vessels"])[0] for image, masks in pictures])
+    inputs = np.stack([prepare(image, card.preprocessing, vessels=masks[VESSELS])[0] for image, masks in pictures])
     # Two shapes, since a converter can freeze a size that should stay free.
     batches = [inputs, inputs[:1]] if card.classifies else [inputs[:, 32:128, 32:96], inputs[:1, :128, :128]]
     with replacing(folder.path / EXPORT) as partial:
@@ -50,4 +51,6 @@ def export_in_own_process(folder: ModelFolder) -> None:
     )
     if result.returncode:
         cause = (result.stderr.strip().splitlines() or [f"The export ended with status {result.returncode}."])[-1]
-        say(f"{cause}\nThe model is saved and `evaluate` works. Try again with: python -m {module} {folder.path}")
+        say(
+            f"{cause}\nThe model is saved, and runs in its framework, which is slower. Try again with: python -m {module} {folder.path}"
+        )

@@ -1,10 +1,15 @@
 """The one path from a photograph to probabilities, shared by validation, evaluation and analysis."""
 
+import threading
+from collections.abc import Iterable
 from dataclasses import dataclass
+from itertools import islice
+from pkgutil import resolve_name
 
 import cv2
 import numpy as np
 
+from fundus_core.imaging.clean_up import keep_one_region
 from fundus_core.imaging.fov import Fov
 from fundus_core.imaging.preprocessing import Frame, prepare
 from fundus_core.imaging.tiling import Network, predict_tiled
@@ -13,7 +18,6 @@ from fundus_core.models.folder import ModelFolder
 
 _FLIPS = (0, 1, -1)  # OpenCV's codes for either axis and for both. It flips pixels far faster than NumPy.
 _PIXELS_PER_BATCH = 1 << 19
-_REGION_FROM = 0.2  # Not the card's threshold, which is chosen on what this leaves.
 
 
 @dataclass(frozen=True)
@@ -24,8 +28,19 @@ class Segmentation:
     frame: Frame
     output: np.ndarray
 
+    def channel(self, structure: str) -> np.ndarray:
+        return self.output[..., self.card.classes.index(structure)]
+
     def probabilities(self, structure: str) -> np.ndarray:
-        return self.frame.restore(self.output[..., self.card.classes.index(structure)])
+        return self.frame.restore(self.channel(structure))
+
+    def point(self, structure: str) -> tuple[float, float] | None:
+        """The centre (x, y) of a heat map's peak, in the photograph's pixels. None if it stays under the threshold."""
+        heat = self.channel(structure) * self.frame.inside
+        if heat.max() < self.card.thresholds[structure] or not heat.any():
+            return None
+        moments = cv2.moments(np.maximum(heat - heat.max() / 2, 0))
+        return self.frame.to_photograph(moments["m10"] / moments["m00"], moments["m01"] / moments["m00"])
 
     def mask(self, structure: str) -> np.ndarray:
         return self.probabilities(structure) >= self.card.thresholds[structure]
@@ -39,11 +54,22 @@ class Predictor:
     network: Network
 
     @classmethod
-    def from_export(cls, folder: ModelFolder, callers: int = 1) -> "Predictor":
-        """Needs neither TensorFlow nor Paddle."""
-        from fundus_core.models.runtime import OnnxNetwork
+    def open(cls, folder: ModelFolder, callers: int = 1) -> "Predictor":
+        """The export, which needs neither TensorFlow nor Paddle, or else the weights in the framework of the card.
 
-        return cls(folder.card, OnnxNetwork(folder.read_export(), callers))
+        `callers` threads may use it at once.
+        """
+        if folder.exported:
+            from fundus_core.models.runtime import OnnxNetwork
+
+            return cls(folder.card, OnnxNetwork(folder.read_export(), callers))
+        network, lock = resolve_name(f"{folder.card.package}.tuning:load_network")(folder.path), threading.Lock()
+
+        def one_at_a_time(inputs: np.ndarray) -> np.ndarray:
+            with lock:
+                return np.asarray(network(inputs))
+
+        return cls(folder.card, one_at_a_time)
 
     def segment(self, image: np.ndarray, fov: Fov | None = None, tta: bool = False) -> Segmentation:
         """Segment an RGB photograph. `tta` averages over four flips."""
@@ -61,21 +87,19 @@ class Predictor:
             for axis in _FLIPS:
                 output += cv2.flip(predicted(cv2.flip(pixels, axis)), axis).reshape(output.shape)
             output /= 1 + len(_FLIPS)
-        if self.card.classes == ("optic_disc",):
-            _keep_one_region(output[..., 0])
+        for place, target in enumerate(self.card.targets):
+            if target.single:
+                output[..., place] = keep_one_region(output[..., place])
         return Segmentation(self.card, frame, output)
 
-    def classify_prepared(self, pixels: np.ndarray) -> np.ndarray:
-        """(N, H, W, 3) → probabilities (N, classes)."""
-        batch = max(_PIXELS_PER_BATCH // (pixels.shape[1] * pixels.shape[2]), 1)
-        return np.concatenate(
-            [self.network(pixels[i : i + batch].astype(np.float32)) for i in range(0, len(pixels), batch)]
-        )
+    def classify(self, image: np.ndarray, fov: Fov, vessels: np.ndarray | None = None) -> dict[str, float]:
+        """The probability of each class for an RGB photograph."""
+        (probabilities,) = self.classify_prepared([prepare(image, self.card.preprocessing, fov, vessels)[0]])
+        return dict(zip(self.card.classes, probabilities.tolist(), strict=True))
 
-
-def _keep_one_region(probabilities: np.ndarray) -> None:
-    """An eye has one disc, and a reflex can look like another. Zero all regions but that with the most probability."""
-    count, regions = cv2.connectedComponents((probabilities >= _REGION_FROM).view(np.uint8))
-    if count > 2:
-        best = 1 + np.bincount(regions.ravel(), probabilities.ravel())[1:].argmax()
-        probabilities[(regions > 0) & (regions != best)] = 0
+    def classify_prepared(self, images: Iterable[np.ndarray]) -> np.ndarray:
+        """N arrays (H, W, 3) → probabilities (N, classes)."""
+        width, height = self.card.preprocessing.size
+        rest, batch = iter(images), max(_PIXELS_PER_BATCH // (width * height), 1)
+        batches = iter(lambda: list(islice(rest, batch)), [])
+        return np.concatenate([self.network(np.array(group, np.float32)) for group in batches])

@@ -39,7 +39,7 @@ class OnnxNetwork:
     def __init__(self, export: bytes, callers: int = 1) -> None:
         model = _with_own_constants(parse_export(export))
         self._compiled = lru_cache(SHAPES_KEPT)(partial(_Compiled, model, callers))
-        self._compiling = threading.Lock()
+        self._compiling, self._has_run = threading.Lock(), False
 
     def __call__(self, inputs: np.ndarray) -> np.ndarray:
         inputs, images = np.ascontiguousarray(inputs, np.float32), max(PIXELS_AT_ONCE // inputs[0, ..., 0].size, 1)
@@ -48,6 +48,9 @@ class OnnxNetwork:
     def _run(self, inputs: np.ndarray) -> np.ndarray:
         with self._compiling:
             compiled = self._compiled(inputs.shape)
+            if not self._has_run:  # OpenVINO's bindings can deadlock if two threads make their first call at once.
+                self._has_run = True
+                return compiled(inputs)
         return compiled(inputs)
 
 

@@ -13,8 +13,8 @@ from fundus_core.console import progress_bar, say
 from fundus_core.parallel import map_ahead
 from fundus_core.training.checkpoint import RunState
 from fundus_core.training.history import write_history
+from fundus_core.training.interfaces import Learner, TrainingData, Validation, Validator
 from fundus_core.training.recipes import Recipe
-from fundus_core.training.roles import Course, Learner
 
 CHECKPOINT_SECONDS = 20
 FEWEST_STEPS_BETWEEN_VALIDATIONS = 10
@@ -23,22 +23,31 @@ VALIDATION_SHARE = 0.04
 
 
 def fit(
-    learner: Learner, course: Course, recipe: Recipe, budget: Mapping[str, float], state: RunState, out: Path
+    learner: Learner,
+    data: TrainingData,
+    validator: Validator | None,
+    recipe: Recipe,
+    budget: Mapping[str, float],
+    state: RunState,
+    out: Path,
 ) -> None:
-    """Advance `state` to the end of `budget`. Raises FloatingPointError if training diverges."""
+    """Advance `state` to the end of `budget`. Raises FloatingPointError if training diverges.
+
+    A data-parallel process that does not lead has no `validator`, and writes nothing.
+    """
     timed = "minutes" in budget
 
     def progress() -> float:
         return learner.agree(state.seconds / 60 / budget["minutes"]) if timed else state.step / budget["steps"]
 
     done, first_step, next_checkpoint = progress(), state.step, time.monotonic() + CHECKPOINT_SECONDS
-    with closing(map_ahead(course.batch, count(state.step), workers=1)) as batches, progress_bar() as bar:
-        task = bar.add_task("Training", total=1, visible=learner.leads)
+    with closing(map_ahead(data.batch, count(state.step), workers=1)) as batches, progress_bar() as bar:
+        task = bar.add_task("Training", total=1, visible=validator is not None)
         while done < 1:
             started = time.monotonic()
-            inputs, targets = next(batches)
+            batch = next(batches)
             waited = time.monotonic() - started
-            loss = learner.train_on_batch(inputs, targets, recipe.learning_rate_at(done))
+            loss = learner.train_on_batch(batch, recipe.learning_rate_at(done))
             if not math.isfinite(loss):
                 raise FloatingPointError
             if state.step > first_step:  # The first step compiles the network, which is set-up.
@@ -48,33 +57,44 @@ def fit(
             state.losses.append(loss)
             done = progress()
             bar.update(task, completed=done, description=f"Step {state.step}, loss {np.mean(state.losses[-20:]):.3f}")
-            if not learner.leads or done >= 1:
+            if not validator or done >= 1:
                 continue
             due = int(done * recipe.validations + 1e-9)
             # Until it has trained on as many pixels as a validation takes, a short run would mostly validate.
-            fewest = max(FEWEST_STEPS_BETWEEN_VALIDATIONS, course.validation_pixels / inputs[..., 0].size)
+            fewest = max(FEWEST_STEPS_BETWEEN_VALIDATIONS, validator.pixels / batch.inputs[..., 0].size)
             if due > state.validations and len(state.losses) >= fewest:
                 state.validations = due
                 if not timed or (state.seconds > 30 and state.validation_seconds <= VALIDATION_SHARE * state.seconds):
-                    _validate(learner, course, state, out)
+                    _validate(learner, validator, state, out)
             if time.monotonic() > next_checkpoint:
                 started = time.monotonic()
                 state.save(out, learner)
                 next_checkpoint = time.monotonic() + max(CHECKPOINT_SECONDS, 50 * (time.monotonic() - started))
-    if learner.leads and state.losses:
-        _validate(learner, course, state, out)
+    if validator and state.losses:
+        _validate(learner, validator, state, out)
 
 
-def _validate(learner: Learner, course: Course, state: RunState, out: Path) -> None:
-    started = time.monotonic()
-    weights = learner.weights()
+def validate_start(learner: Learner, validator: Validator, state: RunState) -> None:
+    """Make the starting weights a candidate, so that fine-tuning never ends worse than it began."""
+    state.start = _keep_if_best(learner, validator, state)
+    say(f"Starting weights: validation {state.start}")
+
+
+def _keep_if_best(learner: Learner, validator: Validator, state: RunState) -> Validation:
+    weights = dict(learner.weights())
     # BatchNorm's statistics can overflow while the loss, which uses each batch's own, still looks healthy.
     if not all(np.isfinite(array).all() for array in weights.values()):
         raise FloatingPointError
-    validation = course.validate(learner.predict)
+    validation = validator.validate(learner.predict)
     if state.best is None or validation.merit >= state.best.merit:
-        state.best = validation
-        state.best_weights = weights if validation.sharpness == 1 else learner.sharpened(validation.sharpness)
+        scaled = {name: weights[name] * validation.logit_scale for name in learner.output_layer()}
+        state.best, state.best_weights = validation, weights | scaled
+    return validation
+
+
+def _validate(learner: Learner, validator: Validator, state: RunState, out: Path) -> None:
+    started = time.monotonic()
+    validation = _keep_if_best(learner, validator, state)
     loss = float(np.mean(state.losses))
     row = {"step": state.step, "minutes": state.seconds / 60, "training_loss": loss}
     state.history.append(row | {f"validation_{name}": value for name, value in validation.scores.items()})

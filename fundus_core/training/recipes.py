@@ -16,14 +16,12 @@ class Recipe:
     A new field's default must be what happened without it, so that a run begun by an earlier release resumes.
 
     Attributes:
-        revision: Rises whenever a release changes the settings behind `name`.
         steps: The length of a run that sets no other budget.
         validations: How often the model is validated, evenly over the run.
         schedule: `cosine` rises over the first 4% of the run and then falls to zero.
     """
 
     name: str
-    revision: int = 1
     preprocessing: Preprocessing
     augmentation: Augmentation
     batch: int

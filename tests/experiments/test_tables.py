@@ -12,13 +12,14 @@ import pytest
 
 from experiments import lmbf_table2, lmbf_table3, notebook, omsa_table5, omsa_table6, omsa_table8, pages
 from experiments.runner import table as tables
+from experiments.runner.declaration import Row
 from experiments.runner.figures import tsne
 from experiments.runner.findings import beats, implied_f1, noise
 from experiments.runner.measures import Bench, estimated_hours, scores, tsne_places
 from experiments.runner.result import QUOTED, Result
 from experiments.runner.runs import FOLDERS, Run
 from experiments.runner.side_by_side import train_side_by_side
-from experiments.runner.table import Row, Table
+from experiments.runner.table import Table
 from fundus_core import load_dataset
 from fundus_core.errors import UserError
 from fundus_core.metrics.confusion import confusion_scores
@@ -123,7 +124,7 @@ def test_the_t_sne_figure_outlives_its_model(tmp_path):
     shutil.rmtree(bench.model(run))
     assert tsne_places(bench, run) == cells
     drawn = [len(dots.get_offsets()) for dots in tsne({"a": cells}, "a").axes[0].collections]
-    labels = [sample.label for sample in load_dataset("generated", None).test]
+    labels = [sample.class_index for sample in load_dataset("generated", None).test]
     assert sorted(drawn) == sorted(np.bincount(labels))
 
 

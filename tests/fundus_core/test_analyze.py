@@ -16,12 +16,13 @@ from PIL import Image
 import fundus_core
 from fundus_core import read_mask
 from fundus_core.analysis import job
+from fundus_core.datasets.generated import STRUCTURES
 from fundus_core.errors import UnreadableFile
 from fundus_core.imaging.preprocessing import prepare
 from fundus_core.imaging.settings import Preprocessing
 from fundus_core.models.folder import ModelFolder
 from fundus_core.models.prediction import Predictor
-from fundus_core.tasks import LESIONS, STRUCTURES
+from fundus_core.targets import LESIONS
 
 
 def table(out):
@@ -113,15 +114,12 @@ def test_every_kind_of_model_at_once(tmp_path, toy_model, clinic, analyze):
 def test_wrong_calls_write_nothing(tmp_path, clinic, analyze, toy_model, model):
     shutil.copytree(clinic, tmp_path / "other/clinic")
     (tmp_path / "empty").mkdir()
-    unexported = toy_model(tmp_path / "unexported", ["optic_disc"])
-    (unexported / "model.onnx").unlink()
     for arguments, cause in [
         ([tmp_path / "nowhere"], "does not exist"),
         ([tmp_path / "empty"], "No photographs"),
         ([clinic, tmp_path / "other/clinic"], "would both be called clinic/0.png"),
         ([clinic, "--model", model], "would both write vessels"),
         ([clinic, "--model", "vesels"], "no model folder"),
-        ([clinic, "--model", unexported], "python -m keras_lmbf.export"),
     ]:
         status, _, error = analyze(*arguments)
         assert (status, error.count("\n")) == (2, 1) and cause in error

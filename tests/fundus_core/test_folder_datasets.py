@@ -5,10 +5,11 @@ import pandas as pd
 import pytest
 
 from fundus_core import load_dataset
+from fundus_core.datasets.labels import Absent
 from fundus_core.datasets.samples import Sample
 from fundus_core.datasets.splits import split_by_patient
 from fundus_core.errors import UserError
-from fundus_core.tasks import LESIONS
+from fundus_core.targets import LESIONS
 
 CLEAN = "name,label,patient_id\na.1.png,0,7\nb.png,1,7\nc.png,1,8\n"
 
@@ -51,7 +52,7 @@ def test_label_tables_as_people_save_them(folder, text):
         )
     else:
         (folder / "labels.csv").write_bytes(text.encode())
-    found = [(s.name, s.label, s.patient) for s in every(load_dataset("folder", folder))]
+    found = [(s.name, s.class_index, s.patient) for s in every(load_dataset("folder", folder))]
     assert found == [("a.1.png", 0, "7"), ("b.png", 1, "7"), ("c.png", 1, "8")]
 
 
@@ -82,7 +83,7 @@ def test_class_folders_put_the_healthy_class_first(folder):
         shutil.copy(folder / f"images/{name}.png", folder / "sorted" / label)
     dataset = load_dataset("folder", folder / "sorted")
     assert dataset.classes == ("normal", "myopia")
-    assert [sample.label for sample in every(dataset)] == [1, 0, 0]
+    assert [sample.class_index for sample in every(dataset)] == [1, 0, 0]
 
 
 def test_train_and_test_folders_are_a_split_and_no_classes(tmp_path, save):
@@ -106,18 +107,20 @@ def test_copies_of_a_file_stay_on_one_side(tmp_path, save):
 @pytest.mark.parametrize("seed", range(5))
 def test_splits_keep_patients_whole_and_labels_in_proportion(seed):
     rng = np.random.default_rng(seed)
-    samples = [Sample(str(i), None, str(p), label=int(p % 4 == 0)) for i, p in enumerate(rng.integers(300, size=500))]
+    samples = [
+        Sample(str(i), None, str(p), class_index=int(p % 4 == 0)) for i, p in enumerate(rng.integers(300, size=500))
+    ]
     parts = split_by_patient(samples, (50, 25, 25))
     assert sum(len({s.patient for s in part}) for part in parts) == len({s.patient for s in samples})
     assert [len(part) for part in parts] == pytest.approx([250, 125, 125], abs=8)
-    assert np.ptp([np.mean([s.label for s in part]) for part in parts]) < 0.04
+    assert np.ptp([np.mean([s.class_index for s in part]) for part in parts]) < 0.04
     assert [set(part) for part in split_by_patient(samples[::-1], (50, 25, 25))] == [set(part) for part in parts]
 
 
 def test_odir_splits_by_patient(data):
     dataset = load_dataset("folder", data("ODIR"))
     parts = dataset.train, dataset.validation, dataset.test
-    assert [(len(part), sum(s.label for s in part)) for part in parts] == [(344, 104), (175, 54), (174, 54)]
+    assert [(len(part), sum(s.class_index for s in part)) for part in parts] == [(344, 104), (175, 54), (174, 54)]
     assert sum(len({s.name.split("_")[0] for s in part}) for part in parts) == 392
 
 
@@ -130,8 +133,8 @@ def masked(folder, save):
 
 def test_masks_pair_by_name_and_are_fitted(masked):
     samples = every(load_dataset("folder", masked, structures=["vessels"]))
-    assert [sample.masks["vessels"].name for sample in samples] == ["a.1_mask.gif", "B.PNG", "c.png.tif"]
-    assert samples[1].read_fitted(samples[1].masks["vessels"], (40, 50, 3)).shape == (40, 50)
+    assert [sample.labels["vessels"].source.name for sample in samples] == ["a.1_mask.gif", "B.PNG", "c.png.tif"]
+    assert samples[1].labels["vessels"].truth(samples[1].open()).mask.shape == (40, 50)
 
 
 @pytest.mark.parametrize(
@@ -153,7 +156,7 @@ def test_a_missing_lesion_mask_means_no_lesion(folder, save):
     for lesion in LESIONS:
         save(folder / "labels" / lesion / "b.png", np.eye(40, 50, dtype=np.uint8))
     samples = every(load_dataset("folder", folder, structures=LESIONS))
-    assert [sample.masks["soft_exudates"] is None for sample in samples] == [True, False, True]
+    assert [isinstance(sample.labels["soft_exudates"], Absent) for sample in samples] == [True, False, True]
 
 
 def test_patients_csv_groups_photographs_with_masks(masked):
@@ -164,7 +167,7 @@ def test_patients_csv_groups_photographs_with_masks(masked):
 def test_an_error_cell_in_a_workbook_is_an_empty_cell(folder):
     rows = [[*row.split(","), "#N/A"] for row in CLEAN.split()]
     pd.DataFrame(rows).to_excel(folder / "labels.xlsx", index=False, header=False)
-    assert [sample.label for sample in every(load_dataset("folder", folder))] == [0, 1, 1]
+    assert [sample.class_index for sample in every(load_dataset("folder", folder))] == [0, 1, 1]
     rows[2][1] = "#N/A"
     pd.DataFrame(rows).to_excel(folder / "labels.xlsx", index=False, header=False)
     with pytest.raises(UserError, match=r"No label for b\.png"):

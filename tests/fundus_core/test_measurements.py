@@ -5,11 +5,14 @@ import skimage.data
 from scipy.integrate import quad
 
 from fundus_core import read_image
-from fundus_core.analysis.measurements import measure
 from fundus_core.analysis.plausibility import why_no_fundus
-from fundus_core.analysis.quality import View, quality
 from fundus_core.imaging.fov import Fov
 from fundus_core.imaging.fov_detection import detect_fov
+from fundus_core.measurements.catalogue import measurements_for
+from fundus_core.measurements.declaration import measure
+from fundus_core.measurements.eye import Eye
+from fundus_core.measurements.quality import QUALITY
+from fundus_core.targets import target
 
 SIDES = [600, 1024, 3000]
 
@@ -18,7 +21,10 @@ def measured(structure, side, shape):
     """Measure `shape(x, y)`, with x and y from 0 to 1 across a square FOV."""
     y, x = (np.ogrid[:side, :side][i].astype(np.float32) / side + 0.5 / side for i in (0, 1))
     mask = np.ascontiguousarray(np.broadcast_to(shape(x, y), (side, side)))
-    return list(measure(structure, mask, Fov.whole(mask)).values())
+    own = [measurement for measurement in measurements_for([target(structure)], {}) if measurement.needs]
+    values, reasons = measure(Eye(mask, Fov.whole(mask), {structure: mask}), own)
+    assert bool(reasons) == (None in values.values())
+    return list(values.values())
 
 
 @pytest.mark.parametrize("side", SIDES)
@@ -74,16 +80,20 @@ def test_empty_masks():
     assert found == [[0, None, None, None], [0, 0], [None, None, None]]
 
 
-def view(picture):
+def eye(picture):
     image = read_image(picture)
-    return View.of(image, detect_fov(image))
+    return Eye(image, detect_fov(image))
+
+
+def view(picture):
+    return eye(picture).view
 
 
 def test_quality_follows_blur_light_and_glare():
     retina = skimage.data.retina()
     glare = cv2.circle(retina.copy(), (700, 700), 350, (255, 255, 255), -1)
     versions = retina, cv2.resize(retina, (3000, 3000)), cv2.GaussianBlur(retina, (0, 0), 6), retina // 2, glare
-    plain, large, blurred, dim, glaring = (list(quality(view(version)).values()) for version in versions)
+    plain, large, blurred, dim, glaring = (QUALITY.compute(eye(version)) for version in versions)
     assert large == pytest.approx(plain, rel=0.05)
     assert blurred[0] < 0.5 * plain[0]
     assert dim[:2] == pytest.approx([plain[0], plain[1] / 2], rel=0.05)

@@ -5,7 +5,7 @@ import pytest
 from scipy.special import softmax
 from sklearn import metrics
 
-from fundus_core.metrics.calibration import best_sharpness, sharpen
+from fundus_core.metrics.calibration import best_logit_scale, with_scaled_logits
 from fundus_core.metrics.classification import ClassificationScores
 from fundus_core.metrics.ranking import best_threshold, level_of, lowest_probability
 from fundus_core.metrics.segmentation import SegmentationScores, histograms, tally
@@ -151,10 +151,12 @@ def test_calibration_undoes_a_wrong_confidence(classes, distortion):
     logits = 2 * rng.normal(size=(20_000, classes))
     labels = (logits + rng.gumbel(size=logits.shape)).argmax(axis=1)  # Drawn from the softmax.
     distorted = softmax(distortion * logits, axis=1)
-    restored = sharpen(distorted, best_sharpness(labels, distorted))
+    restored = with_scaled_logits(distorted, best_logit_scale(labels, distorted))
     np.testing.assert_allclose(restored, softmax(logits, axis=1), atol=0.02)
 
 
 def test_a_few_right_answers_give_no_certainty():
     labels, probabilities = np.array([0, 1] * 4), np.array([[0.8, 0.2], [0.2, 0.8]] * 4)
-    assert sharpen(probabilities, best_sharpness(labels, probabilities))[0, 0] == pytest.approx(9 / 10, abs=1e-3)
+    assert with_scaled_logits(probabilities, best_logit_scale(labels, probabilities))[0, 0] == pytest.approx(
+        9 / 10, abs=1e-3
+    )

@@ -9,12 +9,17 @@ import pandas as pd
 import pytest
 
 from fundus_core import load_dataset, read_image, read_mask
+from fundus_core.datasets.labels import Mask
 from fundus_core.errors import UserError
 from fundus_core.imaging.patches import grid_centres, resize_labels
-from fundus_core.tasks import LESIONS
+from fundus_core.targets import LESIONS, target
 from keras_lmbf.recipes import recipe_for
 
 PIXEL = np.zeros((8, 8, 3), np.uint8)
+
+
+def masks_of(samples, structure):
+    return [label.source for sample in samples if isinstance(label := sample.labels[structure], Mask)]
 
 
 def parts(dataset):
@@ -37,7 +42,7 @@ def test_vessel_splits_and_table_2(data, name, folder, training, test, first_tes
     assert [sample.image for sample in among_others.test] == [sample.image for sample in dataset.test]
     patients = [{sample.patient for sample in part} for part in parts(dataset)]
     assert all(patients) and len(set.union(*patients)) == sum(map(len, patients))
-    recipe = recipe_for("paper", "vessels", name)
+    recipe = recipe_for("paper", [target("vessels")], name)
     assert training * len(grid_centres(np.zeros(recipe.preprocessing.size[::-1], bool), recipe.patch)) == patches
 
 
@@ -52,8 +57,8 @@ def test_hrf_splits(tmp_path, save, split, training):
             save(tmp_path / "all" / file, PIXEL)
     dataset = load_dataset("hrf", tmp_path, split, ["vessels"])
     assert (len(dataset.train) + len(dataset.validation), len(dataset.test)) == (training, 45 - training)
-    assert all(sample.fov and sample.masks["vessels"].parent.name == "manual1" for sample in dataset.test)
-    recipe = recipe_for("paper", "vessels", "hrf")
+    assert all(sample.fov and sample.labels["vessels"].source.parent.name == "manual1" for sample in dataset.test)
+    recipe = recipe_for("paper", [target("vessels")], "hrf")
     assert 23 * len(grid_centres(np.zeros(recipe.preprocessing.size[::-1], bool), recipe.patch)) == 11_178
 
 
@@ -71,10 +76,10 @@ def test_idrid_known_answers(data, structure, pixels, patches):
     dataset = load_dataset("idrid", data("IDRiD"), structures=[structure])
     test = dataset.labelled("test", [structure])
     assert len(test) == 27
-    assert sum(read_mask(mask).sum() for sample in test if (mask := sample.masks[structure])) == pixels
+    assert sum(read_mask(mask).sum() for mask in masks_of(test, structure)) == pixels
     if patches:
-        recipe = recipe_for("paper", structure, "idrid")
-        masks = [mask for sample in (*dataset.train, *dataset.validation) if (mask := sample.masks[structure])]
+        recipe = recipe_for("paper", [target(structure)], "idrid")
+        masks = masks_of([*dataset.train, *dataset.validation], structure)
         labels = (resize_labels(read_mask(mask), recipe.preprocessing.size) for mask in masks)
         assert sum(len(grid_centres(mask, recipe.patch, with_foreground=True)) for mask in labels) == patches
 
@@ -92,7 +97,7 @@ def test_stare_as_the_publisher_packs_it(data, tmp_path):
     for path in data("STARE").rglob("im0001*"):
         (tmp_path / f"{path.name}.gz").write_bytes(gzip.compress(path.read_bytes(), 1))
     (sample,) = load_dataset("stare", tmp_path, structures=["vessels"]).train
-    assert read_image(sample.image).shape[:2] == read_mask(sample.masks["vessels"]).shape == (605, 700)
+    assert read_image(sample.image).shape[:2] == read_mask(sample.labels["vessels"].source).shape == (605, 700)
 
 
 def test_drive_without_test_labels_trains_but_does_not_score(data, tmp_path):
@@ -141,15 +146,15 @@ def test_palm_layouts(tmp_path, save, layout):
         )
         (table.to_csv if file.endswith(".csv") else table.to_excel)(tmp_path / file, index=False)
     dataset = load_dataset("palm", tmp_path)
-    assert [(s.name[:5], s.label) for s in dataset.labelled("train")] == [(n, LABELS[n]) for n in TRAIN]
-    assert [(s.name[:5], s.label) for s in dataset.labelled("validation")] == [(n, LABELS[n]) for n in VALIDATION]
+    assert [(s.name[:5], s.class_index) for s in dataset.labelled("train")] == [(n, LABELS[n]) for n in TRAIN]
+    assert [(s.name[:5], s.class_index) for s in dataset.labelled("validation")] == [(n, LABELS[n]) for n in VALIDATION]
     assert not any("Illustration" in str(sample.image) for sample in dataset.validation)
-    assert [s.label for s in dataset.test] == {"competition": [None, None], "figshare": [0, 1]}.get(layout, [])
+    assert [s.class_index for s in dataset.test] == {"competition": [None, None], "figshare": [0, 1]}.get(layout, [])
 
 
 def test_the_real_palm_files(data):
     dataset = load_dataset("palm", data("PALM"))
-    assert [sample.label for sample in dataset.labelled("train")] == [0, 0, 1]
+    assert [sample.class_index for sample in dataset.labelled("train")] == [0, 0, 1]
     assert [sample.name for sample in dataset.labelled("validation")] == ["V0067.jpg"]
 
 
@@ -172,7 +177,9 @@ def test_cifar10_forms_read_the_same(tmp_path, save, form):
                 archive.addfile(member, io.BytesIO(content))
     dataset = load_dataset("cifar10", tmp_path)
     assert [len(part) for part in parts(dataset)] == [18, 2, 20]
-    assert np.array_equal([read_image(sample.image) for sample in dataset.test if sample.label == 8], images[1::2])
+    assert np.array_equal(
+        [read_image(sample.image) for sample in dataset.test if sample.class_index == 8], images[1::2]
+    )
 
 
 def test_a_cifar10_pickle_cannot_run_code(tmp_path):

@@ -5,6 +5,7 @@ import pytest
 from fundus_core import analyze_files
 from fundus_core.analysis.records import Record
 from fundus_core.analysis.report import render_report
+from fundus_core.measurements.declaration import Column
 
 NAMES = ["<img src=x onerror=document.title=1>.png", "a #1 100%?.png", "x</script>.png", "眼底.png"]
 
@@ -46,7 +47,9 @@ def test_five_thousand_rows_sort_filter_and_turn_pages(tmp_path, page):
     records = [
         Record(f"{i:04}.jpg", "", "", measurements={"x": (i * 7 % 5000) if i != 1 else None}) for i in range(5000)
     ]
-    (tmp_path / "report.html").write_bytes(render_report(records, ["x"], [], [], {"version": "0", "models": []}))
+    (tmp_path / "report.html").write_bytes(
+        render_report(records, [Column("x", "", "")], [], [], {"version": "0", "models": []})
+    )
     page.goto((tmp_path / "report.html").as_uri())
     assert len(names(page)) == 50
     for expected in (["0", "1", "2"], ["4999", "4998", "4997"]):

@@ -1,13 +1,15 @@
 import json
 from dataclasses import replace
 
+import cv2
 import numpy as np
 import pandas as pd
 import pytest
 
 from fundus_core import load_dataset, read_image, score
 from fundus_core.errors import UserError
-from fundus_core.files.hashes import pixel_hash
+from fundus_core.imaging.fov_detection import detect_fov
+from fundus_core.imaging.identity import Identity
 from fundus_core.metrics.segmentation import SegmentationScores, tally
 from fundus_core.models.card import Card
 from keras_lmbf.evaluate import evaluate
@@ -42,7 +44,7 @@ def test_palms_known_answer(data, tmp_path):
 @pytest.mark.parametrize("form", ["8-bit", "16-bit", "npy"])
 def test_probability_maps_are_ranked_and_thresholded(tmp_path, save, form):
     for sample in load_dataset("generated", None, structures=["vessels"]).test:
-        probabilities = 0.3 * sample.masks["vessels"] + np.random.default_rng(0).uniform(0, 0.1, (128, 128))
+        probabilities = 0.3 * sample.labels["vessels"].source + np.random.default_rng(0).uniform(0, 0.1, (128, 128))
         if form == "npy":
             np.save(tmp_path / f"{sample.name[:2]}_prob.npy", probabilities)
         else:
@@ -99,11 +101,14 @@ def test_evaluate_and_score_agree_with_analyze(tmp_path, toy_model, save, fundus
     }
 
 
+@pytest.mark.parametrize("exact", [True, False])
 @pytest.mark.parametrize("field", ["trained_on", "validated_on"])
-def test_a_test_set_that_the_model_has_seen_is_refused(tmp_path, toy_model, field):
+def test_a_test_set_that_the_model_has_seen_is_refused(tmp_path, toy_model, field, exact):
     seen = load_dataset("generated", None, structures=["vessels"]).test[1]
     card = toy_model(tmp_path) / "card.json"
-    replace(Card.read(card), **{field: (pixel_hash(seen.image),)}).write(card)
+    copy = seen.image if exact else cv2.imdecode(cv2.imencode(".jpg", cv2.resize(seen.image, (500, 500)))[1], 1)
+    pixels, signature = Identity.of(copy, detect_fov(copy))
+    replace(Card.read(card), **{field: (pixels,)}, signatures={} if exact else {pixels: signature}).write(card)
     with pytest.raises(UserError, match=r"learned from 1 of these test images \(11\.png\)"):
         evaluate(tmp_path)
     assert not (tmp_path / "evaluation").exists()
@@ -112,7 +117,7 @@ def test_a_test_set_that_the_model_has_seen_is_refused(tmp_path, toy_model, fiel
 @pytest.mark.parametrize("form", ["three levels", "8 bits in 16", "a faint map among others", "white background"])
 def test_predictions_are_read_as_training_reads_masks(tmp_path, save, form):
     for i, sample in enumerate(load_dataset("generated", None, structures=["vessels"]).test):
-        truth, noise = sample.masks["vessels"], np.random.default_rng(0).integers(50, size=(128, 128))
+        truth, noise = sample.labels["vessels"].source, np.random.default_rng(0).integers(50, size=(128, 128))
         levels = {
             "three levels": (truth * (120 + 120 * (noise > 25))).astype(np.uint8),
             "8 bits in 16": (truth * 200 + noise).astype(np.uint16),
@@ -131,7 +136,7 @@ def test_predictions_are_read_as_training_reads_masks(tmp_path, save, form):
 def test_an_incomplete_public_set_is_named_as_such(tmp_path, save):
     for i, sample in zip((1, 2, 21, 22), load_dataset("generated", None, structures=["vessels"]).test, strict=True):
         save(tmp_path / f"drive/{i:02}_{'test' if i < 21 else 'training'}.tif", sample.image)
-        save(tmp_path / f"drive/manual/{i:02}_manual1.gif", sample.masks["vessels"])
+        save(tmp_path / f"drive/manual/{i:02}_manual1.gif", sample.labels["vessels"].source)
     evaluation = score(tmp_path / "drive/manual", "drive", tmp_path / "drive")
     assert evaluation.metrics["protocol"]["split"] == "official (incomplete: 4 of 40 images)"
     assert "incomplete: 4 of 40 images" in evaluation.text
@@ -152,7 +157,7 @@ def test_intervals_resample_patients():
 def test_error_overlays_show_nothing_outside_the_fov(tmp_path, save):
     sample = load_dataset("generated", None, structures=["vessels"]).test[0]
     save(tmp_path / "images/a.png", np.pad(sample.image, ((0, 20), (0, 0), (0, 0)), constant_values=255))
-    save(tmp_path / "labels/a.png", np.pad(sample.masks["vessels"], ((0, 20), (0, 0))))
+    save(tmp_path / "labels/a.png", np.pad(sample.labels["vessels"].source, ((0, 20), (0, 0))))
     score(tmp_path / "labels", "folder", tmp_path, split="0_0_100", out=tmp_path / "out")
     overlay = read_image(tmp_path / "out/overlays/vessels/a.png.png")
     assert overlay[:128].any() and not overlay[128:].any()

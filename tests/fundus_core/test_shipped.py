@@ -5,7 +5,7 @@ import skimage.data
 
 from fundus_core import analyze, read_image
 from fundus_core.errors import UserError
-from fundus_core.evaluation.exam import Exam
+from fundus_core.evaluation.setup import EvaluationSetup
 from fundus_core.imaging.fov_detection import detect_fov
 from fundus_core.imaging.preprocessing import prepare
 from fundus_core.models.folder import SHIPPED, ModelFolder, shipped_models
@@ -45,7 +45,7 @@ def test_weights_and_export_agree(name, retina):
         network = paddle.PaddleNetwork(paddle.load_model(name))
     else:
         network, inputs = KerasNetwork(load_model(name)), inputs[:, 96:224, :128]
-    np.testing.assert_allclose(network(inputs), Predictor.from_export(folder).network(inputs), atol=1e-4)
+    np.testing.assert_allclose(network(inputs), Predictor.open(folder).network(inputs), atol=1e-4)
 
 
 def test_fine_tuning_keeps_the_network_and_its_scale(tmp_path):
@@ -61,7 +61,8 @@ def test_myopia_fine_tunes(tmp_path):
 
     tuned = train_classifier(out=tmp_path, init="myopia", steps=2, batch=2, export=False)
     name, before = max(ModelFolder.open("myopia").weights().items(), key=lambda item: item[1].size)
-    assert 0 < np.abs(tuned.weights()[name] - before).max() < 0.01
+    assert np.abs(tuned.weights()[name] - before).max() < 0.01
+    assert tuned.card.validation["loss"] <= tuned.card.starting_validation["loss"]
 
 
 @pytest.mark.parametrize(("name", "myopic"), [("H0001", False), ("N0001", False), ("P0001", True), ("V0067", True)])
@@ -74,6 +75,6 @@ def test_myopia_takes_palm_photographs_whole_or_cropped_like_odirs(data, name, m
 
 def test_a_model_of_several_data_sets_is_scored_on_the_one_that_it_is_given(data):
     folder = ModelFolder.open("vessels")
-    assert Exam.of(folder, data("STARE"), None, None, "test", None).dataset.name == "stare"
+    assert EvaluationSetup.of(folder, data("STARE"), None, None, "test", None).dataset.name == "stare"
     with pytest.raises(UserError, match="--dataset"):
-        Exam.of(folder, data("DRIVE").parent, None, None, "test", None)
+        EvaluationSetup.of(folder, data("DRIVE").parent, None, None, "test", None)

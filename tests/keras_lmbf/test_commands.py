@@ -4,14 +4,18 @@ import time
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 import pytest
 
-from fundus_core import load_dataset
+from fundus_core import load_dataset, read_mask
 from fundus_core.cli.command import exit_status, new_app
+from fundus_core.imaging.preprocessing import prepare
 from fundus_core.models.folder import ModelFolder, read_arrays
 from fundus_core.models.prediction import Predictor
+from fundus_core.training.fine_tuning import take_weights
 from keras_lmbf import train
 from keras_lmbf.evaluate import evaluate
+from keras_lmbf.learner import KerasLearner
 
 TRAIN = ["-m", "keras_lmbf.train", "--preset", "fast", "--batch", "4", "--patch", "32"]
 # The same, with a checkpoint after nearly every step and without the export.
@@ -79,7 +83,7 @@ tf.config.set_logical_device_configuration(cpu, [tf.config.LogicalDeviceConfigur
 train(out={str(tmp_path)!r}, preset="no_mrb", batch=4, patch=32, steps=80)
 """
     result = python("-c", program)
-    assert "Training on 2 devices" in result.stderr
+    assert "on the CPU as 2 devices" in result.stderr
     assert ModelFolder.open(tmp_path).card.validation["f1"] > 0.55  # Untrained, it is below 0.3.
 
 
@@ -99,7 +103,7 @@ KerasNetwork(model)(numpy.ones((1, 32, 32, 8), "f"))
 def test_mistakes_get_one_line(tmp_path, save, capsys):
     for sample in load_dataset("generated", None, structures=["vessels"]).train:
         save(tmp_path / "own/images" / sample.name, sample.image)
-        save(tmp_path / "own/labels" / sample.name, sample.masks["vessels"])
+        save(tmp_path / "own/labels" / sample.name, sample.labels["vessels"].source)
     broken = tmp_path / "own/images/03.png"
     broken.write_bytes(broken.read_bytes()[:3000])
     for arguments, cause in [
@@ -126,7 +130,44 @@ def test_help_loads_nothing_heavy(python, module):
 
 def test_the_runtime_fuses_convolutions_that_both_passes_share():
     folder = ModelFolder.open(Path(__file__).parents[1] / "stored/keras_finished")
-    graph = Predictor.from_export(folder).network._compiled((1, 64, 64, 3)).model.get_runtime_model()
+    graph = Predictor.open(folder).network._compiled((1, 64, 64, 3)).model.get_runtime_model()
     kinds = [node.get_rt_info() for node in graph.get_ops()]
     convolutions = [k["originalLayersNames"].astype(str) for k in kinds if k["layerType"].astype(str) == "Convolution"]
     assert sum("_eq" in names and "batchnorm" in names for names in convolutions) == 2 * 4 * 9  # Passes, MRBs, paths.
+
+
+def test_own_structures_and_a_point_from_training_to_the_table(tmp_path, own_folder, fundus):
+    folder = own_folder(
+        lambda masks: {"labels/drusen": masks["soft_exudates"], "labels/optic_disc": masks["optic_disc"]}, 20
+    )
+    root, rows = folder["data"], ["filename,nerve_x,nerve_y"]
+    for i in range(20):
+        y, x = np.argwhere(read_mask(root / f"labels/optic_disc/{i}.png")).mean(axis=0)
+        rows.append(f"{i}.png,{x},{y}")
+        (root / f"labels/{'drusen' if i % 2 else 'optic_disc'}/{i}.png").unlink()
+    (root / "points.csv").write_text("\n".join(rows))
+    task = ["drusen", "optic_disc", "nerve"]
+    model = train.train(**folder, out=tmp_path / "model", task=task, preset="fast", steps=150, patch=64, export=False)
+    scores = evaluate(model.path, root).metrics["structures"]
+    assert min(scores[name]["model"]["fov"]["pooled"]["f1"]["value"] for name in task[:2]) > 0.7
+    assert scores["nerve"]["point"]["scores"]["mean_distance_px"]["value"] < 3
+    assert fundus("analyze", root / "images/0.png", "--out", tmp_path / "out", "--model", model.path)[0] == 0
+    row = pd.read_csv(tmp_path / "out/results.csv").iloc[0]
+    assert row["nerve_x_px"] == pytest.approx(row["optic_disc_centre_x_px"], abs=3) and row["drusen_count"] > 0
+    assert (tmp_path / "out/drusen/0.png.png").exists() and not (tmp_path / "out/nerve").exists()
+
+
+@pytest.mark.parametrize("task", ["vessels", "optic_disc,vessels", "optic_disc"])
+def test_only_shared_targets_keep_their_output_weights(task, retina):
+    start = ModelFolder.open("vessels")
+    card = train.plan_for(train.Arguments("generated", init="vessels", task=task)).card
+    learner = KerasLearner(card)
+    fresh = learner.weights()["logits/kernel"]
+    take_weights(start, card, learner)
+    if "vessels" in task:
+        inputs = prepare(retina, start.card.preprocessing)[0][None, 300:364, 300:364]
+        np.testing.assert_allclose(
+            learner.predict(inputs)[..., 1], Predictor.open(start).network(inputs)[..., 1], atol=1e-4
+        )
+    else:
+        assert np.array_equal(learner.weights()["logits/kernel"], fresh)

@@ -1,4 +1,5 @@
 import csv
+import json
 import shutil
 import socket
 import sys
@@ -11,14 +12,14 @@ import pytest
 from fundus_core import load_dataset, score
 from fundus_core.datasets.generated import draw_fundus
 from fundus_core.errors import UserError
-from fundus_core.metrics.calibration import best_sharpness
+from fundus_core.metrics.calibration import best_logit_scale
 from fundus_core.metrics.classification import log_loss
 from fundus_core.models.folder import ModelFolder
 from fundus_core.training import loop, run
+from fundus_core.training.interfaces import Batch
 from paddle_omsa import learner
 from paddle_omsa.evaluate import evaluate
 from paddle_omsa.presets import PRESETS, ablated
-from paddle_omsa.recipes import recipe_for
 from paddle_omsa.train import train
 
 SMALL = ["--preset", "small", "--batch", "8"]
@@ -49,7 +50,7 @@ def test_evaluate_score_and_analyze_agree(trained, tmp_path, save, fundus):
     assert {"confusion_matrix.png", "roc.png", "tsne.png", "grad_cam.png"} < {path.name for path in tmp_path.iterdir()}
     dataset = load_dataset("generated", None)
     places = pd.read_csv(tmp_path / "tsne.csv", index_col="file", dtype=str)
-    assert places["class"].to_dict() == {sample.name: dataset.classes[sample.label] for sample in dataset.test}
+    assert places["class"].to_dict() == {sample.name: dataset.classes[sample.class_index] for sample in dataset.test}
     for sample in dataset.test:
         save(tmp_path / "in" / sample.name, sample.image)
     assert fundus("analyze", tmp_path / "in", "--out", tmp_path / "out", "--model", trained[0])[0] == 0
@@ -64,12 +65,12 @@ def test_evaluate_score_and_analyze_agree(trained, tmp_path, save, fundus):
 def test_the_calibration_is_in_the_weights(trained, tmp_path):
     evaluate(trained[0], part="validation", out=tmp_path)
     risks = pd.read_csv(tmp_path / "predictions.csv")["risk"].to_numpy()
-    labels = np.array([sample.label for sample in load_dataset("generated", None).validation])
+    labels = np.array([sample.class_index for sample in load_dataset("generated", None).validation])
     probabilities = np.column_stack([1 - risks, risks])
     assert log_loss(labels, probabilities) == pytest.approx(
         ModelFolder.open(trained[0]).card.validation["loss"], abs=1e-3
     )
-    assert best_sharpness(labels, probabilities) == pytest.approx(1, abs=0.01)
+    assert best_logit_scale(labels, probabilities) == pytest.approx(1, abs=0.01)
 
 
 def test_a_submission_needs_no_labels(trained, tmp_path, save):
@@ -108,14 +109,13 @@ def test_a_resumed_run_equals_an_unbroken_one(tmp_path, monkeypatch, no_export, 
 def test_a_batch_in_parts_gives_the_whole_batchs_step(trained, monkeypatch):
     preset = ablated(PRESETS["small"], "model2")
     card = replace(ModelFolder.open(trained[0]).card, preset=vars(preset))
-    recipe = recipe_for("tuned", preset, load_dataset("generated", None))
     pair = np.random.default_rng(0).normal(size=(2, 64, 64, 3)).astype(np.float32)
     # Every part holds the same two images, so BatchNorm sees the same statistics either way.
     inputs, labels, moments = np.tile(pair, (3, 1, 1, 1)), np.array([0, 1, 1, 1, 0, 0]), []
     for pixels in (10**9, 2 * 64 * 64):
         monkeypatch.setattr(learner, "PIXELS_AT_ONCE", pixels)
-        student = learner.PaddleLearner(card, recipe)
-        student.train_on_batch(inputs, labels, 1e-3)
+        student = learner.PaddleLearner(card)
+        student.train_on_batch(Batch(inputs, np.eye(2, dtype="f")[labels], np.ones(6, "f")), 1e-3)
         moments.append(
             np.concatenate([a.ravel() for name, a in student.optimiser_state().items() if "moment1" in name])
         )
@@ -164,3 +164,39 @@ def test_without_paddle_the_command_names_the_install_line(python):
     )
     result = python("-c", program)
     assert result.returncode == 2 and 'pip install ".[paddle]"' in result.stderr
+
+
+def test_a_classifier_without_an_export_runs_in_analyze(trained, tmp_path, clinic, fundus):
+    bare = shutil.copytree(trained[0], tmp_path / "myopia", ignore=shutil.ignore_patterns("*.onnx"))
+    for i, model in enumerate((trained[0], bare)):
+        assert fundus("analyze", clinic, "--out", tmp_path / str(i), "--model", model)[0] == 0
+    np.testing.assert_allclose(
+        *(pd.read_csv(tmp_path / f"{i}/results.csv")["myopia_probability"] for i in "01"), atol=1e-3
+    )
+    assert json.loads((tmp_path / "1/run.json").read_text())["models"][0]["positive_class"] == "1"
+    assert "that the class is &#39;1&#39; and not" in (tmp_path / "1/report.html").read_text()
+
+
+def test_left_and_right_can_be_learned(tmp_path, save):
+    for i in range(64):
+        picture, masks = draw_fundus(i, 64)
+        save(tmp_path / f"eyes/{'left' if masks['optic_disc'][:, :32].any() else 'right'} eye/{i}.png", picture)
+    flags = {"preset": "small", "size": 64, "steps": 80, "batch": 8, "export": False}
+    model = train("folder", tmp_path / "eyes", tmp_path / "model", positive="left eye", **flags)
+    assert model.card.classes == ("right eye", "left eye")
+    assert evaluate(model.path, tmp_path / "eyes").metrics["scores"]["auc"]["value"] > 0.9
+
+
+def test_a_student_of_a_classifier_and_copies_across_folders(trained, tmp_path, save, capsys):
+    for i in range(200, 240):
+        picture = draw_fundus(i, myopic=bool(i % 2))[0]
+        save(
+            tmp_path / (f"own/{'train' if i < 204 else 'val'}/{i % 2}/{i}.png" if i < 212 else f"more/{i}.png"), picture
+        )
+    save(tmp_path / "own/train/0/copy.jpg", draw_fundus(210)[0], quality=90)
+    flags = {"preset": "small", "size": 64, "steps": 30, "batch": 8, "export": False}
+    card = train(
+        "folder", tmp_path / "own", tmp_path / "m", teacher=trained[0], unlabelled=tmp_path / "more", **flags
+    ).card
+    assert "copy.jpg" in capsys.readouterr().err and card.validation["auc"] > 0.9
+    assert len(card.trained_on) == 4 + 28 + len(ModelFolder.open(trained[0]).card.trained_on)

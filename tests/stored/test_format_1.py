@@ -64,7 +64,7 @@ def test_a_keras_model_gives_what_it_gave(retina):
     crop = skimage.data.retina()[300:1100, 300:1100]  # Without a rim, so that finding the FOV plays no part.
     assert analyze(crop, folder.path).masks["vessels"].mean() == pytest.approx(0.11917, abs=1e-4)
     inputs = prepare(retina, folder.card.preprocessing)[0][None, 200:328, 100:228]
-    exported = Predictor.from_export(folder).network(inputs)
+    exported = Predictor.open(folder).network(inputs)
     np.testing.assert_allclose(KerasNetwork(load_model(folder.path))(inputs), exported, atol=1e-4)
 
 

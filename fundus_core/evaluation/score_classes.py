@@ -18,10 +18,10 @@ def score_classification(
 ) -> Evaluation:
     """`probabilities` is (samples, the data set's classes). With `out`, also write metrics.json and figures there."""
     samples, classes = dataset.labelled(part), dataset.classes
-    labels = np.array([sample.label for sample in samples])
+    labels = np.array([sample.class_index for sample in samples])
     scores = ClassificationScores(labels, probabilities, [sample.patient for sample in samples], threshold)
     report = scores.report(classes)
-    rule = f"class '{classes[1]}' from probability {threshold:g} on" if len(classes) == 2 else "the likeliest class"
+    rule = f"class '{classes[1]}' at probability ≥ {threshold:g}" if len(classes) == 2 else "the likeliest class"
     protocol = {
         "dataset": dataset.name,
         "split": dataset.split_title,

@@ -9,7 +9,7 @@ from fundus_core.files.discovery import data_files, image_stem
 from fundus_core.files.hashes import content_hash
 
 
-class Layout:
+class FileIndex:
     """The image files below a folder."""
 
     def __init__(self, root: Path, files: Iterable[Path] | None = None) -> None:
@@ -17,8 +17,8 @@ class Layout:
         files = data_files(root) if files is None else files
         self._stems = [(stem, path) for path in files if (stem := image_stem(path.name)) != path.name.lower()]
 
-    def only(self, *suffixes: str) -> "Layout":
-        return Layout(self.root, (path for _, path in self._stems if path.suffix.lower() in suffixes))
+    def only(self, *suffixes: str) -> "FileIndex":
+        return FileIndex(self.root, (path for _, path in self._stems if path.suffix.lower() in suffixes))
 
     def find(self, pattern: str) -> dict[str, Path]:
         """Files whose lower-case name without extension matches, by the pattern's first group. Copies count once."""

@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
-from typing import Protocol
+from typing import NamedTuple, Protocol
 
 import numpy as np
 
@@ -10,14 +10,22 @@ from fundus_core.imaging.tiling import Network
 from fundus_core.models.folder import Arrays
 
 
+class Batch(NamedTuple):
+    """float32 arrays. A segmenter's targets and weights are (N, H, W, targets); a classifier's (N, classes) and (N,).
+
+    A weight is 1, or 0 where a target was not labelled or a pixel is unsure.
+    """
+
+    inputs: np.ndarray
+    targets: np.ndarray
+    weights: np.ndarray
+
+
 class Learner(ABC):
     """A network and its optimiser in one framework."""
 
-    #: In a data-parallel run, only the leading process validates, reports and writes.
-    leads = True
-
     @abstractmethod
-    def train_on_batch(self, inputs: np.ndarray, targets: np.ndarray, learning_rate: float) -> float:
+    def train_on_batch(self, batch: Batch, learning_rate: float) -> float:
         """Take one step and return its loss."""
 
     @abstractmethod
@@ -39,9 +47,13 @@ class Learner(ABC):
     def versions(self) -> dict[str, str]:
         """Of the framework's libraries."""
 
-    def sharpened(self, factor: float) -> Arrays:
-        """A classifier's weights, changed so that its logits are `factor` times as large."""
-        raise NotImplementedError
+    @abstractmethod
+    def device(self) -> str:
+        """What it trains on, for the log."""
+
+    @abstractmethod
+    def output_layer(self) -> set[str]:
+        """The names of the weights that give the logits: a kernel and a bias, each with the channels last."""
 
     def agree(self, value: float) -> float:
         """The leading process's value, so that all processes follow one clock."""
@@ -53,30 +65,29 @@ class Validation:
     """A model's standing on the validation images.
 
     Attributes:
-        merit: The checkpoint with the highest is kept.
-        scores: What users see of it, by name.
+        merit: The figure by which checkpoints are compared. Higher is better.
+        scores: The scores that users see, by name.
         flaw: Why this model is of no use, if it is not.
-        sharpness: The factor on the network's logits with which all this holds.
+        logit_scale: Temperature scaling: multiply the logits by this.
     """
 
     merit: float
     scores: dict[str, float]
     thresholds: dict[str, float]
     flaw: str | None
-    sharpness: float = 1
+    logit_scale: float = 1
 
     def __str__(self) -> str:
         return ", ".join(f"{name} {value:.4f}" for name, value in self.scores.items())
 
 
-class Course(Protocol):
-    """A task's prepared data. `trained_on` and `validated_on` are its images' hashes."""
-
-    trained_on: list[str]
-    validated_on: list[str]
-    validation_pixels: int
-
-    def batch(self, step: int) -> tuple[np.ndarray, np.ndarray]:
+class TrainingData(Protocol):
+    def batch(self, step: int) -> Batch:
         """Depends on the seed and `step` alone, so a resumed run sees what an unbroken one would."""
+
+
+class Validator(Protocol):
+    #: How many pixels one validation puts through the network.
+    pixels: int
 
     def validate(self, network: Network) -> Validation: ...

@@ -1,0 +1,1 @@
+"""What is measured in an eye. Nothing else does any measuring."""

@@ -1,0 +1,34 @@
+"""All that is known about one photograph before anything is measured."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from functools import cached_property
+
+import numpy as np
+
+from fundus_core.imaging.fov import Fov
+from fundus_core.imaging.view import View
+
+
+@dataclass(frozen=True, eq=False)
+class Eye:
+    """
+    Attributes:
+        photograph: Upright RGB, uint8 (H, W, 3).
+        masks: Boolean (H, W), by structure.
+        points: (x, y) in pixels from the top left. None for one that was sought and not found.
+        probabilities: By classifier, and then by class. None where a classifier lacked its input.
+    """
+
+    photograph: np.ndarray
+    fov: Fov
+    masks: dict[str, np.ndarray] = field(default_factory=dict)
+    points: dict[str, tuple[float, float] | None] = field(default_factory=dict)
+    probabilities: dict[str, Mapping[str, float] | None] = field(default_factory=dict)
+
+    @cached_property
+    def view(self) -> View:
+        return View.of(self.photograph, self.fov)
+
+    def percent_of_fov(self, structure: str) -> float:
+        return float(100 * np.count_nonzero(self.masks[structure]) / self.fov.area)
