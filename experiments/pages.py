@@ -1,4 +1,4 @@
-"""`python -m experiments.pages`: write the published results into docs/, between each table's two markers."""
+"""`python -m experiments.pages`: write the published results and the list of columns into docs/, between markers."""
 
 import re
 from importlib import import_module
@@ -6,10 +6,11 @@ from pathlib import Path
 
 from experiments.runner.result import QUOTED
 from experiments.runner.table import Table
+from fundus_core.analysis.model_set import ModelSet
 from fundus_core.cli.command import run_command
 
 DOCS = Path(__file__).parents[1] / "docs"
-PAGES = ("lmbf-net.md", "omsa-fenet.md")
+PAGES = ("lmbf-net.md", "omsa-fenet.md", "analyze.md")
 _BLOCK = re.compile(r"(<!-- (\w+) -->\n).*?(<!-- end -->)", re.DOTALL)
 
 
@@ -18,8 +19,8 @@ def filled(page: str) -> tuple[str, dict[str, bytes]]:
     figures: dict[str, bytes] = {}
 
     def block(match: re.Match[str]) -> str:
-        if match[2] == "omsa_disagreements":
-            return f"{match[1]}{_omsa_disagreements()}\n{match[3]}"
+        if text := {"omsa_disagreements": _omsa_disagreements, "columns": _columns}.get(match[2]):
+            return f"{match[1]}{text()}\n{match[3]}"
         table: Table = import_module(f"experiments.{match[2]}").TABLE
         result = table.published()
         figures.update(result.figures)
@@ -27,6 +28,12 @@ def filled(page: str) -> tuple[str, dict[str, bytes]]:
         return f"{match[1]}{result}\n{images}{match[3]}"
 
     return _BLOCK.sub(block, page), figures
+
+
+def _columns() -> str:
+    """The columns of the shipped models, from the measurements' own declarations."""
+    rows = (f"| `{column.name}` | {column.unit} | {column.definition} |" for column in ModelSet.open(None).columns)
+    return "\n".join(["| column | unit | definition |", "| --- | --- | --- |", *rows])
 
 
 def _omsa_disagreements() -> str:
@@ -45,7 +52,7 @@ def _omsa_disagreements() -> str:
 
 
 def main() -> None:
-    """Bring the two papers' pages in line with experiments/results and quoted.toml."""
+    """Bring the manual in line with experiments/results, quoted.toml and the measurements' declarations."""
     from fundus_core.files.atomic import write_bytes
 
     for name in PAGES:

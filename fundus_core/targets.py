@@ -1,6 +1,7 @@
 """What a model can predict, as one table. A name that is not in it is a user's own structure."""
 
 import re
+import unicodedata
 import zlib
 from collections.abc import Collection, Iterable
 from dataclasses import dataclass, replace
@@ -81,7 +82,7 @@ def target(name: str, points: Collection[str] = ()) -> Target:
 
 def target_name(text: str) -> str:
     """One spelling for flags, folders and table cells: `Optic cup` and `optic-cup` are `optic_cup`."""
-    return re.sub(r"[\s-]+", "_", text.strip().lower())
+    return re.sub(r"[\s-]+", "_", unicodedata.normalize("NFKC", text).strip().lower())
 
 
 def names_in_task(task: str | Iterable[str]) -> tuple[str, ...]:

@@ -24,7 +24,7 @@ LARGEST_SHARED_SIZE = 1024  # For a network of several targets, of which only on
 HRF_SIZE = 1152  # Its labels hold vessels too thin for 640.
 GENERATED_SIZE = 128
 STRIDED_TILE = 1024
-FINE_TUNING_RATE, FINE_TUNING_STEPS = 5e-4, 1000
+FINE_TUNING_RATE, FINE_TUNING_STEPS = 1e-3, 500
 OTHER_CAMERAS = Augmentation(
     degrees=180, zoom=0.35, brightness=0.4, colour=0.3, mixing=0.4, blur=1.6, sharpening=1, noise=0.35, grain=1.5
 )
@@ -37,26 +37,22 @@ def recipe_for(
 ) -> SegmentationRecipe:
     """`stride` is the preset's, and `start` the card of the model to start from."""
     check_choice("recipe", name, ("tuned", "robust", "paper"))
-    shapes = {target.shape for target in targets}
-    if name == "paper":
-        return _paper(shapes, dataset)
-    size = max(target.scale for target in targets)
-    size = size if len(targets) == 1 else min(size, LARGEST_SHARED_SIZE)
-    recipe = _tuned(shapes, {"hrf": HRF_SIZE, "generated": GENERATED_SIZE}.get(dataset, size))
-    if stride > 1:
-        # The network sees patches of its usual size. The image grows less, as the output layer adds detail.
-        size = math.ceil(recipe.preprocessing.size[0] * 0.7 * stride / 64) * 64
-        preprocessing = replace(recipe.preprocessing, size=(size, size))
-        recipe = replace(recipe, preprocessing=preprocessing, patch=recipe.patch * stride, tile=STRIDED_TILE)
+    shapes, names = {target.shape for target in targets}, tuple(target.name for target in targets)
+    recipe = _paper(shapes, dataset) if name == "paper" else _tuned(shapes, _scale(targets, dataset), stride)
     if name == "robust":
         recipe = replace(recipe, name=name, augmentation=OTHER_DISCS if shapes == {"region"} else OTHER_CAMERAS)
-    names = tuple(target.name for target in targets)
     if start and set(names) & set(start.classes):
-        recipe = replace(preparing_as(recipe, start), tile=start.tile or recipe.tile)
-        recipe = replace(recipe, patch=min(recipe.patch, min(start.preprocessing.size) // MULTIPLE * MULTIPLE))
-    if start and knows(start, names):
+        patch = min(recipe.patch, min(start.preprocessing.size) // MULTIPLE * MULTIPLE)
+        recipe = replace(preparing_as(recipe, start), patch=patch, tile=start.tile or recipe.tile)
+    if start and knows(start, names) and name != "paper":
         recipe = replace(recipe, learning_rate=FINE_TUNING_RATE, steps=FINE_TUNING_STEPS, weight_decay=0)
     return recipe
+
+
+def _scale(targets: Sequence[Target], dataset: str) -> int:
+    finest = max(target.scale for target in targets)
+    size = finest if len(targets) == 1 else min(finest, LARGEST_SHARED_SIZE)
+    return {"hrf": HRF_SIZE, "generated": GENERATED_SIZE}.get(dataset, size)
 
 
 def _paper(shapes: Collection[str], dataset: str) -> SegmentationRecipe:
@@ -80,7 +76,10 @@ def _paper(shapes: Collection[str], dataset: str) -> SegmentationRecipe:
     )
 
 
-def _tuned(shapes: Collection[str], size: int) -> SegmentationRecipe:
+def _tuned(shapes: Collection[str], size: int, stride: int) -> SegmentationRecipe:
+    if stride > 1:
+        # The network sees patches of its usual size. The image grows less, as the output layer adds detail.
+        size = math.ceil(size * 0.7 * stride / 64) * 64
     vessels = SegmentationRecipe(
         name="tuned",
         preprocessing=Preprocessing("fov", (size, size), "local"),
@@ -93,15 +92,15 @@ def _tuned(shapes: Collection[str], size: int) -> SegmentationRecipe:
         schedule="cosine",
         weight_decay=0.2,  # With a tenth of this, FMAB's product of three projections grows into the thousands.
         loss="dice_cross_entropy",
-        patch=64,
+        patch=64 * stride,
         sampling="random",
         prior=0.1,
-        tile=256,
+        tile=STRIDED_TILE if stride > 1 else 256,
     )
     if set(shapes) == {"tree"}:
         return vessels
     if "spots" not in shapes:
         # A disc is the kind of slow change in brightness that `local` removes.
         preprocessing = replace(vessels.preprocessing, normalisation="standard")
-        return replace(vessels, preprocessing=preprocessing, focus=0.4, patch=96, batch=6)
+        return replace(vessels, preprocessing=preprocessing, focus=0.4, patch=96 * stride, batch=6)
     return replace(vessels, focus=0.5, prior=0.01)

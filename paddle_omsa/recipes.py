@@ -23,7 +23,7 @@ def recipe_for(
 ) -> ClassificationRecipe:
     """`start` is the card of the model to start from."""
     recipe = _from_scratch(name, preset, dataset, batch)
-    if not start or name == "paper":
+    if not start:
         return recipe
     rate = min(recipe.learning_rate, FINE_TUNING_RATE if knows(start, dataset.classes) else 3 * FINE_TUNING_RATE)
     return replace(preparing_as(recipe, start), learning_rate=rate)

@@ -35,14 +35,14 @@ def with_masks(root: Path, split: str, options: FolderOptions) -> DataSet:
     has_patients = find_table(root, "patients") is not None
     points, rows = _points(points_table, list(images), options.columns, has_patients) if points_table else ({}, {})
     found = {name: points[name] for name in options.structures if name in points}
-    offered = list(points)
+    offered = [name for name in points if points[name]]
     if labels_folder:
         wanted = [name for name in options.structures if name not in points and target(name).kind == "mask"]
         masks, names = _masks(labels_folder, images_folder, images, wanted)
         found, offered = found | masks, names + offered
-    if not found:
+    if not any(found.values()):
         raise UserError(
-            f"{root} has labels for {listing(offered)}, not for {listing(options.structures)}. Check --task."
+            f"{root} has labels for {listing(offered) or 'nothing'}, not for {listing(options.structures)}. Check --task."
         )
 
     structures = tuple(name for name in options.structures if name in found)
@@ -145,6 +145,10 @@ def read_points(
             if not (x or y):
                 continue
             point = points[name][image] = Point(number(x), number(y))
-            if not math.isfinite(point.x + point.y) or (0 < point.x < 1 and 0 < point.y < 1):
-                raise UserError(f"{row.where}: '{x}' and '{y}' are no place for {name}. Give both in pixels.")
+            shares = 0 < point.x < 1 and 0 < point.y < 1
+            thousands = any(re.fullmatch(r"[1-9][.,]\d{3}", text) for text in (x, y))  # 1,020 may be 1020 or 1.02.
+            if shares or thousands or not math.isfinite(point.x + point.y):
+                raise UserError(
+                    f"{row.where}: '{x}' and '{y}' are no place for {name}. Give both in pixels, as 1020.5."
+                )
     return points, rows, unknown

@@ -79,6 +79,7 @@ def canonical(text: str) -> str:
 
 def number(text: str) -> float:
     """With a decimal point or comma, or as a percentage. NaN if it is no number."""
+    text = unicodedata.normalize("NFKC", text)
     try:
         return float(text.replace(",", ".").removesuffix("%")) / (100 if text.endswith("%") else 1)
     except ValueError:

@@ -88,7 +88,7 @@ def test_points(own_folder, text):
     heat = sample.labels["fovea"].truth(sample.open()).values
     assert np.average(np.indices(heat.shape).reshape(2, -1), 1, heat.ravel()) == pytest.approx([70, 40.5], abs=0.01)
     assert not Point(0, 0).truth(sample.open()).mask.any()
-    for wrong in ("0.png,40,", "0.png,0.3,0.5", "0.png,left,3"):
+    for wrong in ("0.png,40,", "0.png,0.3,0.5", "0.png,left,3", '0.png,"1,020",30'):
         (root / "points.csv").write_text(f"filename,fovea_x,fovea_y\n{wrong}\n")
         with pytest.raises(UserError, match=r"line 2: .* no place"):
             load_dataset("folder", root, structures=["fovea"])
