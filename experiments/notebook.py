@@ -29,4 +29,4 @@ def set_up(paddle: bool = False) -> Path:
 
 
 def _install(*arguments: str) -> None:
-    subprocess.run([sys.executable, "-m", "pip", "install", "--quiet", *arguments], check=True)
+    subprocess.run([sys.executable, "-m", "pip", "install", *arguments], check=True)

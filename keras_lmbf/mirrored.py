@@ -18,7 +18,8 @@ class Mirror:
 
     def train_on_batch(self, model: keras.Model, inputs: np.ndarray, targets: np.ndarray) -> float:
         def share(replica: tf.distribute.experimental.ValueContext) -> tuple[tf.Tensor, tf.Tensor]:
-            own = slice(replica.replica_id_in_sync_group, None, replica.num_replicas_in_sync)
+            devices = replica.num_replicas_in_sync  # A batch of wide patches may have fewer, which then repeat.
+            own = np.arange(replica.replica_id_in_sync_group, max(len(inputs), devices), devices) % len(inputs)
             return tf.constant(inputs[own]), tf.constant(targets[own])
 
         self._step(model, self.strategy.experimental_distribute_values_from_function(share))

@@ -1,8 +1,5 @@
 """Multi-head self-attention: over all tokens, and in overlapping windows."""
 
-from functools import cache
-
-import numpy as np
 import paddle
 from paddle import Tensor, nn
 from paddle.nn import functional
@@ -46,32 +43,48 @@ class OverlappedAttention(SelfAttention):
 
     def forward(self, features: Tensor) -> Tensor:
         _, channels, height, width = features.shape
-        pixels = features.flatten(2).transpose([0, 2, 1])
-        inner, outer = (_windows(height, width, self.window, overlap) for overlap in (0, self.overlap))
-
-        def gather(x: Tensor, places: np.ndarray) -> Tensor:
-            picked = paddle.index_select(x, paddle.assign(places.ravel()), axis=1)
-            return picked.reshape([-1, places.shape[1], x.shape[2]])
-
-        query, key, value = self.query(pixels), self.key(pixels), self.value(pixels)
-        attended = self.attend(gather(query, inner), gather(key, outer), gather(value, outer))
-        in_order = gather(attended.reshape([-1, height * width, attended.shape[2]]), inner.ravel().argsort()[None])
-        return self.out(in_order).transpose([0, 2, 1]).reshape([-1, channels, height, width])
+        rows, columns = largest_divisor(height, self.window), largest_divisor(width, self.window)
+        pixels = features.transpose([0, 2, 3, 1])
+        query = _windows(self.query(pixels), rows, columns, 0)
+        key, value = (_windows(project(pixels), rows, columns, self.overlap) for project in (self.key, self.value))
+        attended = self.attend(query, key, value)
+        depth = attended.shape[2]
+        in_order = attended.reshape([-1, width // columns, rows, columns * depth]).transpose([0, 2, 1, 3])
+        projected = self.out(in_order.reshape([-1, height * width, depth]))
+        return projected.transpose([0, 2, 1]).reshape([-1, channels, height, width])
 
 
 def largest_divisor(number: int, limit: int) -> int:
     return max(divisor for divisor in range(1, limit + 1) if number % divisor == 0)
 
 
-@cache
-def _windows(height: int, width: int, window: int, overlap: int) -> np.ndarray:
-    """(windows, pixels): each window's pixels, as indices into the flattened map."""
+def _windows(x: Tensor, rows: int, columns: int, overlap: int) -> Tensor:
+    """(N, H, W, C) → (N · windows, pixels, C), for windows of rows × columns that are widened by `overlap`.
 
-    def along(length: int) -> np.ndarray:
-        step = largest_divisor(length, window)
-        side = min(step + 2 * overlap, length)
-        return (np.arange(0, length, step) - overlap).clip(0, length - side)[:, None] + np.arange(side)
+    It uses reshapes and slices alone: in deterministic mode, a GPU adds up an index's gradient one row at a time.
+    """
+    _, height, width, channels = x.shape
+    tall, wide = min(rows + 2 * overlap, height), min(columns + 2 * overlap, width)
+    bands = _along(x.reshape([-1, height, width * channels]), rows, tall, overlap)
+    cells = _along(bands.reshape([-1, width, channels]), columns, wide, overlap)
+    by_window = cells.reshape([-1, tall, width // columns, wide * channels]).transpose([0, 2, 1, 3])
+    return by_window.reshape([-1, tall * wide, channels])
 
-    rows, columns = along(height), along(width)
-    places = rows[:, None, :, None] * width + columns[None, :, None, :]
-    return places.reshape(len(rows) * len(columns), -1).astype(np.int64)
+
+def _along(x: Tensor, step: int, side: int, overlap: int) -> Tensor:
+    """(B, L, D) → (B, L / step · side, D): a stretch of `side` places for each step, moved inwards at the ends."""
+    _, length, depth = x.shape
+    if side == step:
+        return x
+    starts = range(-overlap, length - overlap, step)
+    inner = [start for start in starts if 0 <= start <= length - side]
+    stretches = [x[:, :side]] * sum(start < 0 for start in starts)
+    if inner:
+        # The inner stretches are evenly spaced, so each piece of all of them is one slice, reshaped.
+        def pieces(offset: int) -> Tensor:
+            return x[:, inner[0] + offset : inner[-1] + offset + step].reshape([-1, len(inner), step, depth])
+
+        whole = [pieces(offset) for offset in range(0, side - step + 1, step)]
+        rest = [pieces(side - step)[:, :, step - side % step :]] if side % step else []
+        stretches.append(paddle.concat(whole + rest, axis=2).reshape([-1, len(inner) * side, depth]))
+    return paddle.concat(stretches + [x[:, length - side :]] * sum(start > length - side for start in starts), axis=1)

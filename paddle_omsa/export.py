@@ -20,8 +20,8 @@ def export(model: str | Path) -> float:
     folder = ModelFolder.open(model, "paddle_omsa")
     if not find_spec("paddle2onnx"):
         raise UserError(
-            "The export needs paddle2onnx, which has no build for Python 3.13. "
-            'With Python 3.11 or 3.12, in the project\'s folder, run: pip install ".[paddle]"'
+            "The export needs paddle2onnx, which works neither with Python 3.13 nor on Windows. "
+            'Elsewhere, in the project\'s folder, run: pip install ".[paddle]"'
         )
     start_paddle()
     import paddle

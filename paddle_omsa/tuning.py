@@ -24,13 +24,11 @@ def start_paddle() -> None:
         os.environ.setdefault("MKL_DEBUG_CPU_TYPE", code_path)
     # Otherwise a transposed tensor is a view, which every later operation copies again, slowly.
     os.environ.setdefault("FLAGS_use_stride_kernel", "0")
+    os.environ.setdefault("FLAGS_cudnn_deterministic", "1")  # Section 4.1. A GPU build uses its GPU by itself.
     os.environ.setdefault("GLOG_minloglevel", "2")
     warnings.filterwarnings("ignore", module=r"paddle(2onnx)?\.")
     with native_logs_hidden():
-        import paddle
-
-    if paddle.device.is_compiled_with_cuda() and paddle.device.cuda.device_count():
-        paddle.set_flags({"FLAGS_cudnn_deterministic": True})  # Section 4.1. A GPU build uses its GPU by itself.
+        importlib.import_module("paddle")
 
 
 def _mkl_code_path() -> str | None:

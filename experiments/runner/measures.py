@@ -134,10 +134,13 @@ def omsa_cost(bench: Bench, run: Run) -> Cells:
 
 def estimated_hours(run: Run) -> float:
     """A run's steps and validations on this machine, from a few steps and one validation."""
+    if "minutes" in run.flags:
+        return float(run.flags["minutes"]) / 60
     with _trial(run, TRIAL_STEPS) as (folder, step_seconds):
         recipe = folder.card.recipe
         validation_seconds = max(60 * folder.card.minutes - (TRIAL_STEPS - 1) * step_seconds, 0)
-        return float(recipe["steps"] * step_seconds + recipe["validations"] * validation_seconds) / 3600
+        steps = float(run.flags.get("steps", recipe["steps"]))
+        return float(steps * step_seconds + recipe["validations"] * validation_seconds) / 3600
 
 
 @contextmanager

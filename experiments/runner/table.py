@@ -32,9 +32,9 @@ class Table(Declaration):
         rows = self.rows_at(scale)
         runs = {row.label: row.run.at(scale, root) for row in rows}
         trained = [runs[row.label] for row in rows if scores in row.measures]
-        if scale == "paper":
+        if scale != "quick":
             _estimate(bench, trained)
-        elif scale == "cpu":
+        if scale == "cpu":
             train_side_by_side(bench, trained)
 
         measured: dict[str, Cells] = {}

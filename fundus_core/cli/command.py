@@ -4,7 +4,7 @@ import inspect
 import sys
 from collections.abc import Callable, Sequence
 from functools import wraps
-from typing import NoReturn, ParamSpec, TypeVar, get_type_hints
+from typing import Any, NoReturn, ParamSpec, TypeVar, get_type_hints
 
 import typer
 
@@ -15,6 +15,7 @@ Arguments = TypeVar("Arguments")
 Result = TypeVar("Result")
 
 SOME_FAILED, WRONG_CALL, INTERRUPTED = 1, 2, 130
+UsageError: Any = typer.BadParameter.__base__  # The Typer that Colab has does not export it.
 
 
 def new_app(*commands: Callable[..., None], summary: str | None = None) -> typer.Typer:
@@ -29,7 +30,7 @@ def exit_status(app: typer.Typer, name: str, arguments: Sequence[str] | None = N
         return int(app(arguments, prog_name=name, standalone_mode=False) or 0)
     except typer.Abort:
         return INTERRUPTED
-    except typer.TyperException as error:
+    except UsageError as error:
         message, status = f"{error.format_message()} See {name} --help.", WRONG_CALL
     except UserError as error:
         message, status = str(error), WRONG_CALL

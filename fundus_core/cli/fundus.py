@@ -54,7 +54,7 @@ def score(
 
 
 def download(
-    name: Annotated[str, Argument(help="stare, chase_db1, hrf, palm or cifar10. For drive and idrid it says how.")],
+    name: Annotated[str, Argument(help="stare, hrf, palm or cifar10. For drive, chase_db1 and idrid it says how.")],
     data: Annotated[Path, Option(help="The data set goes into a subfolder of this.")],
 ) -> None:
     """Download a public data set from its publisher."""

@@ -31,9 +31,6 @@ DOWNLOADS = {
     "stare": Download(
         "STARE", {f"{n}.tar": (f"{_STARE}/{n}.tar", None) for n in ("stare-images", "labels-ah", "labels-vk")}
     ),
-    "chase_db1": Download(
-        "CHASE_DB1", {"CHASEDB1.zip": ("https://researchdata.kingston.ac.uk/96/1/CHASEDB1.zip", None)}
-    ),
     "hrf": Download(
         "HRF", {"all.zip": ("https://www5.cs.fau.de/fileadmin/research/datasets/fundus-images/all.zip", None)}
     ),
@@ -41,7 +38,7 @@ DOWNLOADS = {
         "PALM",
         {
             "PALM.zip": (
-                "https://springernature.figshare.com/ndownloader/files/37786152",
+                "https://api.figshare.com/v2/file/download/37786152",
                 "sha256:21cd568a00a50287370572ea81b50847085819bd2f732331ee9cdc6367e6cd1f",
             )
         },
@@ -56,18 +53,23 @@ DOWNLOADS = {
         },
     ),
 }
-NEED_AN_ACCOUNT = {
-    "drive": ("DRIVE", "https://drive.grand-challenge.org"),
-    "idrid": ("IDRiD", "IEEE DataPort (its part 'A. Segmentation')"),
+BY_HAND = {
+    "drive": ("DRIVE", "needs an account", "https://drive.grand-challenge.org"),
+    "chase_db1": (
+        "CHASE_DB1",
+        "is served to browsers only",
+        "https://researchinnovation.kingston.ac.uk/files/40659508/CHASEDB1.zip",
+    ),
+    "idrid": ("IDRiD", "needs an account", "IEEE DataPort (its part 'A. Segmentation')"),
 }
 
 
 def download(name: str, data: str | Path) -> Path:
     """Fetch, unpack and verify a data set into its own subfolder of `data`, and return that. Safe to repeat."""
-    check_choice("data set to download", name, [*DOWNLOADS, *NEED_AN_ACCOUNT])
-    if name in NEED_AN_ACCOUNT:
-        folder, where = NEED_AN_ACCOUNT[name]
-        raise UserError(f"{folder} needs an account. Get it from {where}, and unpack it into {Path(data) / folder}.")
+    check_choice("data set to download", name, [*DOWNLOADS, *BY_HAND])
+    if name in BY_HAND:
+        folder, why, where = BY_HAND[name]
+        raise UserError(f"{folder} {why}. Get it from {where}, and unpack it into {Path(data) / folder}.")
     source = DOWNLOADS[name]
     target, cache = Path(data) / source.folder, Path(data) / f".{name}-download"
     if target.exists():
@@ -76,6 +78,19 @@ def download(name: str, data: str | Path) -> Path:
         say(f"{target} is already complete.")
         return target
 
+    try:
+        _fetch_and_unpack(name, cache, target)
+    except RunFailed as error:
+        addresses = " and ".join(url for url, _ in source.archives.values())
+        raise RunFailed(
+            f"{error} Run the same command again, or get {addresses} in a browser and unpack it into {target}."
+        ) from error
+    say(f"{source.folder} is in {target}.")
+    return target
+
+
+def _fetch_and_unpack(name: str, cache: Path, target: Path) -> None:
+    source = DOWNLOADS[name]
     archives = [_fetch(url, checksum, cache, file) for file, (url, checksum) in source.archives.items()]
     # The set appears under its name only once it is whole. Archives that arrived are kept until then.
     unpacked = Path(tempfile.mkdtemp(dir=cache)) / source.folder
@@ -89,9 +104,7 @@ def download(name: str, data: str | Path) -> Path:
         unpacked.rename(target)
     shutil.rmtree(cache)
     if fault:
-        raise RunFailed(f"What was downloaded is not the whole of {source.folder}: {fault} Try again later.")
-    say(f"{source.folder} is in {target}.")
-    return target
+        raise RunFailed(f"What was downloaded is not the whole of {source.folder}: {fault}")
 
 
 def _fetch(url: str, checksum: str | None, cache: Path, file: str) -> Path:
@@ -103,11 +116,9 @@ def _fetch(url: str, checksum: str | None, cache: Path, file: str) -> Path:
     try:
         return Path(pooch.retrieve(url, checksum, file, cache))
     except requests.RequestException as error:
-        raise RunFailed(
-            f"{url} could not be downloaded ({type(error).__name__}). Run the same command again."
-        ) from error
+        raise RunFailed(f"{file} could not be downloaded ({type(error).__name__}).") from error
     except ValueError as error:
-        raise RunFailed(f"{url} does not have the published checksum. Run the same command again.") from error
+        raise RunFailed(f"{file} does not have the published checksum.") from error
 
 
 def _fault(name: str, folder: Path) -> str | None:

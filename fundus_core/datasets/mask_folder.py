@@ -42,7 +42,8 @@ def with_masks(root: Path, split: str, options: FolderOptions) -> DataSet:
         found, offered = found | masks, names + offered
     if not any(found.values()):
         raise UserError(
-            f"{root} has labels for {listing(offered) or 'nothing'}, not for {listing(options.structures)}. Check --task."
+            f"{root} has labels for {listing(offered) or 'nothing'}, "
+            f"not for {listing(options.structures)}. Check --task."
         )
 
     structures = tuple(name for name in options.structures if name in found)

@@ -24,7 +24,7 @@ class PredictionFolder:
     def __init__(self, root: Path, structures: Sequence[str], dataset: DataSet, part: str) -> None:
         self.files: dict[str, Mapping[str, Path]] = {}
         self.points: dict[str, Mapping[str, Point]] = {}
-        # Against all parts, so that the mask of a training image is not taken for that of a test image with a like name.
+        # Against all parts, so that a training image's mask is not taken for that of a test image with a like name.
         names = [sample.name for sample in dataset.samples]
         for structure in structures:
             wanted = {sample.name for sample in dataset.labelled(part, structures) if structure in sample.labels}

@@ -23,7 +23,7 @@ class NameIndex:
                 self._index.setdefault(key, []).append((rank, name))
 
     def find(self, text: str, where: object, affix: re.Pattern[str] = _IMAGE_AFFIX) -> str | None:
-        """The photograph that `text` names most exactly. Of several, only a whole path wins; `where` leads the refusal."""
+        """The photograph that `text` names. If several fit, only a whole path wins; `where` leads the refusal."""
         found = next((sorted(self._index[key]) for key in _keys(text, affix) if key in self._index), None)
         if found and len(found) > 1 and (found[0][0] == found[1][0] or found[0][0] > 1):
             raise UserError(f"{where} could name {found[0][1]} or {found[1][1]}. Give its folder and extension.")

@@ -24,7 +24,7 @@ class Column:
 
 @dataclass(frozen=True)
 class Measurement:
-    """`compute` gives one value for each column, or raises Unmeasurable. It is taken if all that it `needs` is sought."""
+    """`compute` gives one value for each column, or raises Unmeasurable. It `needs` those targets."""
 
     needs: tuple[str, ...]
     columns: tuple[Column, ...]

@@ -51,6 +51,4 @@ def export_in_own_process(folder: ModelFolder) -> None:
     )
     if result.returncode:
         cause = (result.stderr.strip().splitlines() or [f"The export ended with status {result.returncode}."])[-1]
-        say(
-            f"{cause}\nThe model is saved, and runs in its framework, which is slower. Try again with: python -m {module} {folder.path}"
-        )
+        say(f"{cause}\nThe model is saved, and runs in its framework. Try again with: python -m {module} {folder.path}")

@@ -91,7 +91,7 @@ class ModelFolder:
 
 def write_arrays(path: Path, arrays: Arrays) -> None:
     with replacing(path) as partial:
-        np.savez(partial, allow_pickle=False, **arrays)
+        np.savez(partial, **arrays)  # type: ignore[arg-type]
 
 
 def read_arrays(path: Path) -> dict[str, np.ndarray]:

@@ -106,7 +106,14 @@ class MaskBatches:
 
     def batch(self, step: int) -> Batch:
         rng = np.random.default_rng([self._card.seed, step])
-        patches = [self._augmented(rng, self._recipe.patch) for _ in range(self._recipe.batch)]
+        recipe = self._recipe
+        side = (
+            max(recipe.wide_patch, recipe.patch)
+            if recipe.wide_every and step % recipe.wide_every == 0
+            else recipe.patch
+        )
+        count = max(recipe.batch * recipe.patch**2 // side**2, 2)
+        patches = [self._augmented(rng, side) for _ in range(count)]
         return Batch(*map(np.stack, zip(*patches, strict=True)))
 
     def _augmented(self, rng: np.random.Generator, side: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:

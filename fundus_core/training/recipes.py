@@ -45,6 +45,7 @@ class SegmentationRecipe(Recipe):
         patch: The side of a training patch at working scale.
         sampling: `random` cuts patches anywhere in the FOV. `grid` cuts the paper's grid, and `selected_grid` keeps
             only its patches with foreground. `whole` takes whole images.
+        wide_patch, wide_every: Every so many steps, a few patches of this side take the place of the many small ones.
         focus: The share of random patches that are placed over a labelled region.
         prior: The probability that the untrained network gives a structure. From 0.5, a short run spends most of its
             steps on learning that the structure is rare.
@@ -54,6 +55,8 @@ class SegmentationRecipe(Recipe):
     loss: Literal["dice", "dice_cross_entropy"]
     patch: int
     sampling: Literal["random", "grid", "selected_grid", "whole"]
+    wide_patch: int = 0
+    wide_every: int = 0
     focus: float = 0
     prior: float = 0.5
     optimiser: Literal["adam", "muon"] = "adam"

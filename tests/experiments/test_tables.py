@@ -143,20 +143,22 @@ def test_runs_side_by_side_leave_nothing_for_their_rows_to_do(tmp_path, capsys, 
         scores(bench, bad)
 
 
-def test_the_paper_scale_says_how_long_it_will_take_first(folders, monkeypatch, capsys):
+@pytest.mark.parametrize("scale", ["cpu", "paper"])
+def test_a_long_scale_says_how_long_it_will_take_first(folders, monkeypatch, capsys, scale):
     def stop(run, out, export):
         raise KeyboardInterrupt
 
     monkeypatch.setattr(tables, "estimated_hours", lambda run: 1.5)
     monkeypatch.setattr(Run, "train", stop)
+    monkeypatch.setattr(tables, "train_side_by_side", lambda bench, runs: None)
     with pytest.raises(KeyboardInterrupt):
-        omsa_table8.TABLE.run("paper", folders, folders / "runs")
+        omsa_table8.TABLE.run(scale, folders, folders / "runs")
     assert "about 12.0 hours" in capsys.readouterr().err
 
 
 def test_the_estimate_comes_from_a_silent_trial(capsys):
     pytest.importorskip("paddle")
-    assert 0.05 < 3600 * estimated_hours(Run("paddle_omsa", "palm").at("quick", None)) < 600  # Forty small steps.
+    assert 0.05 < 3600 * estimated_hours(Run("paddle_omsa", "palm").at("quick", None).varied(steps=40)) < 600
     assert not capsys.readouterr().err
 
 
@@ -206,7 +208,7 @@ def test_table_2_counts_the_papers_patches(data, tmp_path):
 @pytest.mark.parametrize(("gpus", "first"), [([], "lmbf-omsa[paddle]"), (["T4"], "paddlepaddle-gpu>=3.3")])
 def test_only_colab_installs_paddle(monkeypatch, gpus, first):
     calls = []
-    monkeypatch.setattr(subprocess, "run", lambda command, check: calls.append(command[5]))
+    monkeypatch.setattr(subprocess, "run", lambda command, check: calls.append(command[4]))
     monkeypatch.setattr(notebook, "find_spec", lambda name: None)
     monkeypatch.setattr(notebook, "gpus", lambda: gpus)
     assert notebook.set_up(paddle=True) == Path() and not calls

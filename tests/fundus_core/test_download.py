@@ -71,7 +71,8 @@ def test_a_bad_download_is_not_kept(tmp_path, fundus, publisher, fault):
     else:
         image.unlink() if fault == "a missing image" else image.write_text("damaged")
         shutil.make_archive(site / "stare-images", "tar", site / "stare-images")
-    assert fundus("download", "stare", "--data", tmp_path / "data")[0] == 1
+    status, _, said = fundus("download", "stare", "--data", tmp_path / "data")
+    assert status == 1 and f"/labels-vk.tar in a browser and unpack it into {tmp_path / 'data/STARE'}" in said
     assert not (tmp_path / "data/STARE").exists()
 
 

@@ -7,7 +7,7 @@ import pytest
 from scipy.ndimage import zoom
 from scipy.special import softmax
 
-from paddle_omsa.attention import OverlappedAttention, SelfAttention
+from paddle_omsa.attention import OverlappedAttention, SelfAttention, _windows
 from paddle_omsa.blocks import CnnBlock, Exchange, Integration
 from paddle_omsa.model import OmsaFenet, build
 from paddle_omsa.network import PaddleNetwork, channels_first
@@ -39,6 +39,17 @@ def attention(layer, queries, keys):
 def test_self_attention_is_equations_9_and_10():
     layer, x = SelfAttention(10, heads=3, head=4), random(2, 7, 10)
     np.testing.assert_allclose(run(layer, x).numpy(), [attention(layer, tokens, tokens) for tokens in x], atol=1e-5)
+
+
+@pytest.mark.parametrize(
+    ("length", "step", "overlap"), [(32, 8, 2), (16, 8, 2), (8, 8, 2), (11, 1, 2), (22, 2, 3), (12, 4, 0)]
+)
+def test_windows_are_cut_as_indices_would_cut_them(length, step, overlap):
+    side = min(step + 2 * overlap, length)
+    places = (np.arange(0, length, step) - overlap).clip(0, length - side)[:, None] + np.arange(side)
+    x = random(2, length, length, 3)
+    expected = x[:, places[:, None, :, None], places[None, :, None, :]].reshape(-1, side * side, 3)
+    np.testing.assert_array_equal(_windows(paddle.to_tensor(x), step, step, overlap).numpy(), expected)
 
 
 def test_overlapped_attention_reaches_into_the_neighbouring_windows():
