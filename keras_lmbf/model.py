@@ -41,6 +41,7 @@ def lmbf_net(image: KerasTensor, preset: Preset) -> KerasTensor:
     widen = {level: conv_unit(width, 1, f"widen{level}") for level, width in widths.items()}
     up = {level: up_unit(width, f"up{level}") for level, width in (widths | {bare: wide}).items()}
     refine = focal_modulation_block(wide, "fmab") if preset.fmab else chain()
+    before, coarsest, after = (block(wide, f"context{i}") if preset.context else chain() for i in (1, 2, 3))
 
     stem = widen[1](conv_unit(preset.stem, 2 + preset.stride, "stem", preset.stride)(image))
     encoded: dict[int, KerasTensor] = {}
@@ -53,8 +54,8 @@ def lmbf_net(image: KerasTensor, preset: Preset) -> KerasTensor:
         for level in widths:
             x = stem if level == 1 else widen[level](pool(encoded[level - 1]))
             encoded[level] = encode[level](reverse_skip(x, level, turn))
-        x = reverse_skip(pool(encoded[bare - 1]), bare, turn)
-        decoded[bare] = up[bare](refine(pool(x))) + x
+        x = before(reverse_skip(pool(encoded[bare - 1]), bare, turn))
+        decoded[bare] = after(up[bare](refine(coarsest(pool(x)))) + x)
         for level in reversed(widths):
             decoded[level] = decode[level](up[level](decoded[level + 1]) + encoded[level])
     return conv_unit(preset.stem, 3, "head")(decoded[1])

@@ -16,6 +16,7 @@ class Preset:
         widths: Channels of the MRBs at each resolution, each half the one before.
         kernels: The sizes of an MRB's parallel paths. With none, two plain 3×3 units replace each MRB.
         fmab: Whether focal modulation refines the bottleneck.
+        context: Whether the two coarsest levels have MRBs too, which about triples how far the network sees.
         passes: How often the network runs. From the second pass on, reverse skips feed the encoder.
     """
 
@@ -26,6 +27,7 @@ class Preset:
     widths: tuple[int, ...] = (16, 32)
     kernels: tuple[int, ...] = (1, 3, 5)
     fmab: bool = True
+    context: bool = False
     passes: int = 2
 
 
@@ -34,6 +36,7 @@ _ALL = (
     Preset("fast", widths=(8, 16), passes=1),
     # A patch leaves this one a bottleneck of 4×4. There FMAB learns to lean on the padding, and fails on whole images.
     Preset("deep", stem=16, stride=2, widths=(16, 32, 64), kernels=(3,), fmab=False, passes=1),
+    Preset("deeper", stem=16, stride=2, widths=(16, 32, 64), kernels=(3,), fmab=False, context=True, passes=1),
     # The rows of Table 3. Its patch-wise rows are `no_fmab` with another `--patch`.
     Preset("no_mrb", kernels=(), fmab=False),
     Preset("mrb_1_3", kernels=(1, 3), fmab=False),

@@ -52,7 +52,7 @@ def recipe_for(
 def _scale(targets: Sequence[Target], dataset: str) -> int:
     finest = max(target.scale for target in targets)
     size = finest if len(targets) == 1 else min(finest, LARGEST_SHARED_SIZE)
-    return {"hrf": HRF_SIZE, "generated": GENERATED_SIZE}.get(dataset, size)
+    return {"hrf": HRF_SIZE, "hrf_av": HRF_SIZE, "generated": GENERATED_SIZE}.get(dataset, size)
 
 
 def _paper(shapes: Collection[str], dataset: str) -> SegmentationRecipe:

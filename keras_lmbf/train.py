@@ -88,9 +88,11 @@ def train(arguments: Arguments) -> "ModelFolder":
     Example:
         train("drive", "data/DRIVE", "models/drive", minutes=10).card.validation["f1"]
     """
-    from fundus_core.training.run import run
+    return run_plan(plan_for(arguments))
 
-    plan = plan_for(arguments)
+
+def run_plan(plan: "Plan") -> "ModelFolder":
+    from fundus_core.training.run import run
 
     def make_learner() -> "Learner":
         start_keras()

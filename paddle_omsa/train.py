@@ -103,12 +103,16 @@ def train(arguments: Arguments) -> "ModelFolder | None":
     Example:
         train("palm", "data/PALM", "models/myopia", preset="small", minutes=10).card.validation["auc"]
     """
+    start_paddle()
+    return run_plan(plan_for(arguments))
+
+
+def run_plan(plan: "Plan") -> "ModelFolder | None":
     from fundus_core.training.run import run
 
     start_paddle()
     from paddle_omsa.learner import PaddleLearner
 
-    plan = plan_for(arguments)
     return run(plan, lambda: PaddleLearner(plan.card), leads=not int(os.environ.get("PADDLE_TRAINER_ID", 0)))
 
 

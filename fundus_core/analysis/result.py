@@ -51,7 +51,7 @@ class Analysis:
         picture = paint(view.pixels.copy(), [(target.colour, mask) for target, mask in masks], opacity=0.7)
         for target in self._targets:
             if point := self.points.get(target.name):
-                place = np.rint(np.subtract(point, box[:2]) * view.frame.size / box[2:]).astype(int).tolist()
+                place = np.rint(view.frame.from_photograph(point)).astype(int).tolist()
                 cv2.drawMarker(picture, place, target.colour, markerSize=18, thickness=2)
         return picture
 

@@ -1,9 +1,9 @@
 """The kinds of label that a photograph can have for a target. Each turns itself into a picture of the truth."""
 
-from collections.abc import Callable, Hashable, Mapping
-from dataclasses import dataclass, field
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, Protocol, TypeVar
+from typing import Protocol
 
 import numpy as np
 
@@ -15,11 +15,11 @@ from fundus_core.files.masks import read_mask, refuse_inverted
 from fundus_core.imaging.fov import Fov
 from fundus_core.imaging.fov_detection import detect_fov
 from fundus_core.imaging.patches import resize_labels
+from fundus_core.memo import Memo
 from fundus_core.targets import POINT_RADIUS
 
 Legend = Mapping[Value, frozenset[str]]
 """What each value of a label map stands for: any number of structures, or UNSURE."""
-Result = TypeVar("Result")
 
 UNSURE = "unsure"
 # Drawing tools and converters add or drop a row or two.
@@ -44,12 +44,11 @@ class Truth:
 
 
 @dataclass(frozen=True, eq=False)
-class Photograph:
-    """A decoded photograph, while its labels are being read."""
+class Photograph(Memo):
+    """A decoded photograph, while its labels are read. Several may come from one label map or one prediction."""
 
     name: str
     pixels: np.ndarray
-    _shared: dict[Hashable, Any] = field(default_factory=dict)
 
     @property
     def shape(self) -> tuple[int, ...]:
@@ -58,13 +57,6 @@ class Photograph:
     @cached_property
     def fov(self) -> Fov:
         return detect_fov(self.pixels)
-
-    def once(self, key: Hashable, make: Callable[[], Result]) -> Result:
-        """Several labels may come from one label map or one prediction."""
-        if key not in self._shared:
-            self._shared[key] = make()
-        result: Result = self._shared[key]
-        return result
 
     def fitted(self, labels: np.ndarray, source: Source) -> np.ndarray:
         """A boolean mask that was read from `source`, at this photograph's size."""
@@ -106,9 +98,10 @@ class MapLayer(Mask):
 
     legend: Legend
     structure: str
+    strict: bool = True
 
     def truth(self, photograph: Photograph) -> Truth:
-        places = photograph.once(id(self.source), lambda: read_label_map(self.source, list(self.legend)))
+        places = photograph.once(id(self.source), lambda: read_label_map(self.source, list(self.legend), self.strict))
 
         def where(wanted: Callable[[frozenset[str]], bool]) -> np.ndarray:
             return photograph.fitted(np.array(list(map(wanted, self.legend.values())))[places], self.source)

@@ -1,5 +1,6 @@
 """DRIVE, STARE, CHASE_DB1, HRF and IDRiD, in their publishers' layouts."""
 
+import re
 from collections.abc import Callable, Mapping
 from pathlib import Path
 
@@ -7,8 +8,11 @@ from fundus_core.datasets.file_index import FileIndex
 from fundus_core.datasets.labels import Absent, Label, Mask
 from fundus_core.datasets.samples import DataSet, Sample
 from fundus_core.datasets.splits import hold_out
+from fundus_core.files.discovery import data_files
 from fundus_core.targets import LESIONS, OPTIC_DISC, TARGETS, VESSELS
 
+DRIVE_NAME = r"(\d\d)_(?:training|test)"
+_RITE = re.compile(r"(^|/)(av|vessel|av_groundtruth)/", re.IGNORECASE)
 IDRID_CODES = dict(zip((*LESIONS, OPTIC_DISC), ("ma", "he", "ex", "se", "od"), strict=True))
 # How many of the 15 images of each group train. The paper's 23/22 names no files.
 HRF_TRAINING = {"23_22": {"h": 8, "g": 8, "dr": 7}, "15_30": {"h": 5, "g": 5, "dr": 5}}
@@ -17,10 +21,12 @@ STARE_LAST_TRAINING_IMAGE = 139  # The tenth by name.
 
 def drive(root: Path, split: str) -> DataSet:
     files = FileIndex(root)
-    # RITE's labels have the names of DRIVE's photographs, but are PNG files.
-    name = r"(\d\d)_(?:training|test)"
-    tiffs = files.only(".tif", ".tiff")
-    images = (tiffs if tiffs.find(name) else files).require(name, "DRIVE", "21_training.tif")
+    # RITE's labels have the names of DRIVE's photographs, and its publisher adds copies of them.
+    own = FileIndex(root, (path for path in data_files(root) if not _RITE.search(path.relative_to(root).as_posix())))
+    choices = own.only(".tif", ".tiff"), files.only(".tif", ".tiff"), own
+    images = next((found for found in choices if found.find(DRIVE_NAME)), own).require(
+        DRIVE_NAME, "DRIVE", "21_training.tif"
+    )
     first, second = files.find(r"(\d\d)_manual1"), files.find(r"(\d\d)_manual2")
     samples = _vessel_samples(images, first, second, files.find(r"(\d\d)_(?:training|test)_mask"))
     hint = "Today's official download leaves out test/1st_manual: add it, or score with --part validation."

@@ -47,6 +47,8 @@ SEGMENTATION = {
     "stare": Entry("published:stare", ("10_10",), 20),
     "chase_db1": Entry("published:chase_db1", ("20_8",), 28),
     "hrf": Entry("published:hrf", ("23_22", "15_30"), 45),
+    "rite": Entry("arteries_and_veins:rite", ("official",), 40),
+    "hrf_av": Entry("arteries_and_veins:hrf_av", ("23_22", "15_30"), 45),
     "idrid": Entry("published:idrid", ("official",), 81),
     FOLDER: Entry("mask_folder:with_masks", ("70_15_15", "50_25_25", "85_15_0", "0_0_100")),
     GENERATED: Entry("generated:with_masks", ("fixed",)),

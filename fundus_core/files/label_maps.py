@@ -16,8 +16,11 @@ MOST_EXACT_VALUES = 32
 MOST_STRAY_PIXELS = 0.02
 
 
-def read_label_map(source: Source, values: Sequence[Value]) -> np.ndarray:
-    """(H, W): for each pixel, the place in `values` of its level or colour. A value that is not listed is an error."""
+def read_label_map(source: Source, values: Sequence[Value], strict: bool = True) -> np.ndarray:
+    """(H, W): for each pixel, the place in `values` nearest to its level or colour.
+
+    If `strict`, a value that is not listed is an error.
+    """
     raster = decode(source)
     pixels = on_black(raster.pixels).astype(np.int32)
     codes = pixels[..., 0] if pixels.shape[2] == 1 else pixels[..., 0] << 16 | pixels[..., 1] << 8 | pixels[..., 2]
@@ -33,7 +36,7 @@ def read_label_map(source: Source, values: Sequence[Value]) -> np.ndarray:
     distances = np.abs(colours[:, None] - listed).max(axis=2)
     exact = len(present) <= MOST_EXACT_VALUES
     stray = distances.min(axis=1) > (0 if exact else 64)
-    if counts[stray].sum() > (0 if exact else MOST_STRAY_PIXELS * codes.size):
+    if strict and counts[stray].sum() > (0 if exact else MOST_STRAY_PIXELS * codes.size):
         red, green, blue = colours[stray][counts[stray].argmax()]
         value = red if red == green == blue else f"#{red:02x}{green:02x}{blue:02x}"
         raise UnreadableFile(

@@ -85,4 +85,18 @@ def jitter(rng: np.random.Generator, pixels: np.ndarray, limits: Augmentation) -
             noise = cv2.GaussianBlur(noise, (0, 0), rng.uniform(0.2, 1) * limits.grain)
             noise /= noise.std()
         pixels += noise * np.float32(rng.uniform(0, limits.noise))
-    return pixels
+    return _saved_poorly(rng, pixels, limits)
+
+
+def _saved_poorly(rng: np.random.Generator, pixels: np.ndarray, limits: Augmentation) -> np.ndarray:
+    """As if the photograph had been stored smaller or as a JPEG file, and enlarged again."""
+    size = pixels.shape[1::-1]
+    if limits.shrinking and rng.random() < 0.25:
+        scale = limits.shrinking ** -rng.uniform(0.3, 1)
+        pixels = cv2.resize(pixels, None, fx=scale, fy=scale, interpolation=cv2.INTER_AREA)
+    if limits.jpeg and rng.random() < limits.jpeg:
+        gain = rng.uniform(4, 12)  # A retina's standard deviation is about this many levels.
+        levels = cv2.convertScaleAbs(pixels, alpha=gain, beta=128)
+        saved = cv2.imencode(".jpg", levels[..., ::-1], (cv2.IMWRITE_JPEG_QUALITY, int(rng.integers(40, 91))))[1]
+        pixels = (cv2.imdecode(saved, cv2.IMREAD_COLOR_RGB) - np.float32(128)) / np.float32(gain)
+    return pixels if pixels.shape[1::-1] == size else cv2.resize(pixels, size, interpolation=cv2.INTER_CUBIC)

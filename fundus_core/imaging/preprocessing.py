@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 import cv2
 import numpy as np
+from numpy.typing import ArrayLike
 
 from fundus_core.errors import UserError
 from fundus_core.imaging.fov import Box, Fov
@@ -13,6 +14,7 @@ from fundus_core.imaging.settings import Preprocessing
 # The illumination is a blur whose sigma is one pixel of a copy this wide: 1/32 of the FOV's diameter.
 ILLUMINATION_GRID = 32
 LARGEST_DEVIATION = 8
+RELATIVE_GAIN = 14  # It gives a typical retina's green a deviation of about 1.
 
 
 def resize(array: np.ndarray, size: tuple[int, int], enlarging: int = cv2.INTER_LINEAR) -> np.ndarray:
@@ -44,10 +46,17 @@ class Frame:
         levels = cv2.convertScaleAbs(part.view(np.uint8) if part.dtype == bool else part, alpha=255)
         return resize(levels, self.size, cv2.INTER_CUBIC)
 
-    def to_photograph(self, x: float, y: float) -> tuple[float, float]:
-        """A working-scale place in the photograph's pixels."""
-        left, top, width, height = self.box
-        return left + (x + 0.5) * width / self.size[0] - 0.5, top + (y + 0.5) * height / self.size[1] - 0.5
+    @property
+    def scale(self) -> float:
+        """Working pixels to one of the photograph's, across."""
+        return self.size[0] / self.box.width
+
+    def to_photograph(self, places: ArrayLike) -> np.ndarray:
+        """Working-scale places (x, y) in the photograph's pixels."""
+        return np.asarray(np.add(places, 0.5) * self.box[2:] / self.size - 0.5 + self.box[:2])
+
+    def from_photograph(self, places: ArrayLike) -> np.ndarray:
+        return np.asarray((np.add(places, 0.5) - self.box[:2]) * self.size / self.box[2:] - 0.5)
 
     def restore(self, probabilities: np.ndarray) -> np.ndarray:
         """A working-scale map (h, w) at the photograph's size, zero outside the FOV."""
@@ -80,23 +89,29 @@ def prepare(
     frame = frame_for(fov or detect_fov(image), settings, vessels)
     pixels = frame.cut(image)
     if settings.standardises:
-        return _standardise(pixels, frame.inside, settings.normalisation == "local"), frame
+        return _standardise(pixels, frame.inside, settings.normalisation), frame
     low, high = (int(pixels.min()), int(pixels.max())) if settings.normalisation == "min_max" else (0, 255)
     table = ((np.arange(256, dtype=np.float32) - low) / max(high - low, 1)).clip(0, 1) ** settings.gamma
     return cv2.LUT(pixels, table), frame
 
 
-def _standardise(pixels: np.ndarray, inside: np.ndarray, local: bool) -> np.ndarray:
+def _standardise(pixels: np.ndarray, inside: np.ndarray, normalisation: str) -> np.ndarray:
     mask = inside.view(np.uint8)
     # The rim fades into the surround, whose colour must not sway the statistics.
     core = cv2.erode(mask, np.ones((max(mask.shape) // 100 * 2 + 1,) * 2, np.uint8))
     values = pixels.astype(np.float32)
-    if local:
-        values -= _illumination(pixels, core)
-    mean, deviation = cv2.meanStdDev(values, mask=core)
-    # A saturated or black channel holds only noise, which must not be raised to the others' level.
-    gain = 1 / np.maximum(deviation, max(0.5 * deviation.max(), 1e-3))
-    values = cv2.transform(values, np.hstack([np.diagflat(gain), -mean * gain]))
+    if normalisation == "relative":
+        light = _illumination(pixels, core)
+        # The floor is a share of the retina's brightness, and keeps the noise of a dark channel or corner down.
+        floor = 0.25 * sum(cv2.mean(pixels, core)) / 3 + 2
+        values = cv2.divide(values - light, light + floor, scale=RELATIVE_GAIN)
+    else:
+        if normalisation == "local":
+            values -= _illumination(pixels, core)
+        mean, deviation = cv2.meanStdDev(values, mask=core)
+        # A saturated or black channel holds only noise, which must not be raised to the others' level.
+        gain = 1 / np.maximum(deviation, max(0.5 * deviation.max(), 1e-3))
+        values = cv2.transform(values, np.hstack([np.diagflat(gain), -mean * gain]))
     return cv2.copyTo(np.clip(values, -LARGEST_DEVIATION, LARGEST_DEVIATION, out=values), mask)
 
 

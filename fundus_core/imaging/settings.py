@@ -14,18 +14,19 @@ class Preprocessing:
         size: The working scale: width and height in pixels.
         normalisation: `unit` divides by 255. `min_max` maps the darkest and brightest value to 0 and 1.
             `standard` gives each channel mean 0 and deviation 1 inside the FOV, and is 0 outside. `local` does so
-            after subtracting the illumination.
+            after subtracting the illumination. `relative` is the contrast against the illumination, at a fixed gain,
+            so that a smooth or blurred retina's mottling is not amplified.
         gamma: The exponent applied after `unit` or `min_max`.
     """
 
     region: Literal["fov", "fov_box", "vessel_box", "whole"]
     size: tuple[int, int]
-    normalisation: Literal["unit", "min_max", "standard", "local"]
+    normalisation: Literal["unit", "min_max", "standard", "local", "relative"]
     gamma: float = 1.0
 
     @property
     def standardises(self) -> bool:
-        return self.normalisation in ("standard", "local")
+        return self.normalisation in ("standard", "local", "relative")
 
 
 @dataclass(frozen=True)
@@ -45,6 +46,8 @@ class Augmentation:
         sharpening: The amount of an unsharp mask, for a quarter of the pictures.
         noise: The deviation of added noise, for a quarter of the pictures.
         grain: The sigma in pixels by which that noise is smoothed, as in a photograph that was enlarged.
+        shrinking: The factor by which resolution is lost, for a quarter of the pictures.
+        jpeg: The share of the pictures that are compressed, at a JPEG quality from 40 to 90.
         flattening: The share of a wide blur that is taken from each channel, for half of the pictures.
         shading: The deviation of an added slow change in light, for half of the pictures.
         saturation: The share of the pictures in which red is cut off at some level, as by overexposure.
@@ -63,6 +66,8 @@ class Augmentation:
     sharpening: float = 0
     noise: float = 0
     grain: float = 0
+    shrinking: float = 0
+    jpeg: float = 0
     flattening: float = 0
     shading: float = 0
     saturation: float = 0

@@ -8,16 +8,18 @@ import numpy as np
 
 from fundus_core.imaging.fov import Fov
 from fundus_core.imaging.view import View
+from fundus_core.memo import Memo
 
 
 @dataclass(frozen=True, eq=False)
-class Eye:
+class Eye(Memo):
     """
     Attributes:
         photograph: Upright RGB, uint8 (H, W, 3).
         masks: Boolean (H, W), by structure.
         points: (x, y) in pixels from the top left. None for one that was sought and not found.
         probabilities: By classifier, and then by class. None where a classifier lacked its input.
+        pixel_size: In micrometres on the retina, if it is known.
     """
 
     photograph: np.ndarray
@@ -25,6 +27,7 @@ class Eye:
     masks: dict[str, np.ndarray] = field(default_factory=dict)
     points: dict[str, tuple[float, float] | None] = field(default_factory=dict)
     probabilities: dict[str, Mapping[str, float] | None] = field(default_factory=dict)
+    pixel_size: float | None = None
 
     @cached_property
     def view(self) -> View:

@@ -40,7 +40,8 @@ class Segmentation:
         if heat.max() < self.card.thresholds[structure] or not heat.any():
             return None
         moments = cv2.moments(np.maximum(heat - heat.max() / 2, 0))
-        return self.frame.to_photograph(moments["m10"] / moments["m00"], moments["m01"] / moments["m00"])
+        x, y = self.frame.to_photograph(np.divide((moments["m10"], moments["m01"]), moments["m00"])).tolist()
+        return x, y
 
     def mask(self, structure: str) -> np.ndarray:
         return self.probabilities(structure) >= self.card.thresholds[structure]

@@ -1,0 +1,35 @@
+"""One training run of a shipped model's recipe. A finished one is not trained again, and an unfinished one resumes."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+from fundus_core.models.folder import ModelFolder
+from fundus_core.training.arguments import TrainerArguments
+from fundus_core.training.origin import Origin
+from fundus_core.training.plan import Plan
+from fundus_core.training.recipes import Recipe, SegmentationRecipe
+from fundus_core.training.sources import Source
+from keras_lmbf import train as lmbf
+from paddle_omsa import train as omsa
+
+
+def train_stage(
+    out: Path,
+    sources: Sequence[Source],
+    classes: tuple[str, ...],
+    preset: object,
+    recipe: Recipe,
+    init: ModelFolder | None = None,
+    teacher: ModelFolder | None = None,
+) -> ModelFolder:
+    """The new card inherits the images of `init` and of the `teacher` that labelled some of the sources."""
+    arguments = TrainerArguments(
+        out=out, init=init and init.path, teacher=teacher and teacher.path, unlabelled=teacher and out
+    )
+    if isinstance(recipe, SegmentationRecipe):
+        origin = Origin.of(arguments, "keras_lmbf")
+        lmbf.run_plan(Plan.of("keras_lmbf", arguments, origin, sources, classes, preset, recipe))
+    else:
+        origin = Origin.of(arguments, "paddle_omsa")
+        omsa.run_plan(Plan.of("paddle_omsa", arguments, origin, sources, classes, preset, recipe))
+    return ModelFolder.open(out)

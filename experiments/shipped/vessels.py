@@ -1,0 +1,56 @@
+"""`vessels`: vessels, arteries and veins. LES-AV is left out, as a camera to test on."""
+
+from dataclasses import replace
+from pathlib import Path
+
+from experiments.shipped.stage import train_stage
+from fundus_core import load_dataset
+from fundus_core.datasets.samples import DataSet, Sample
+from fundus_core.models.folder import ModelFolder
+from fundus_core.targets import ARTERIES, VEINS, VESSELS, target
+from fundus_core.training.sources import Source
+from keras_lmbf.presets import PRESETS
+from keras_lmbf.recipes import OTHER_CAMERAS, recipe_for
+
+TARGETS = (VESSELS, ARTERIES, VEINS)
+# Telling arteries from veins takes a wide view, and colours that are not mixed beyond recognition.
+RECIPE = replace(
+    recipe_for("robust", list(map(target, TARGETS)), "drive", stride=2),
+    augmentation=replace(OTHER_CAMERAS, zoom=0.45, mixing=0.2, shrinking=2.2, jpeg=0.15),
+    patch=256,
+    batch=4,
+    wide_patch=384,
+    wide_every=4,
+    learning_rate=0.004,
+    steps=24_000,
+    validations=16,
+)
+
+
+def labelled(data: Path) -> list[Source]:
+    return [
+        Source(_with_kinds("drive", data / "DRIVE", "rite", data / "RITE"), 0.4),
+        Source(_with_kinds("hrf", data / "HRF", "hrf_av", data / "HRF_AV_GT"), 0.32),
+        Source(load_dataset("stare", data / "STARE", structures=TARGETS), 0.14),
+        Source(load_dataset("chase_db1", data / "CHASE_DB1", structures=TARGETS), 0.14),
+    ]
+
+
+def build(data: Path, out: Path) -> ModelFolder:
+    return train_stage(out / "labelled", labelled(data), TARGETS, PRESETS["deeper"], RECIPE)
+
+
+def _with_kinds(name: str, folder: Path, kinds_name: str, kinds_folder: Path) -> DataSet:
+    """A vessel data set with the arteries and veins that another draws in its photographs."""
+    dataset = load_dataset(name, folder, structures=TARGETS)
+    kinds = {sample.name: sample.labels for sample in load_dataset(kinds_name, kinds_folder, None, TARGETS).samples}
+
+    def joined(sample: Sample) -> Sample:
+        return replace(sample, labels={**kinds[sample.name], **sample.labels})
+
+    return replace(
+        dataset,
+        classes=TARGETS,
+        train=list(map(joined, dataset.train)),
+        validation=list(map(joined, dataset.validation)),
+    )
