@@ -4,6 +4,7 @@ import re
 from importlib import import_module
 from pathlib import Path
 
+from experiments.markdown import markdown_table
 from experiments.runner.result import QUOTED
 from experiments.runner.table import Table
 from fundus_core.analysis.model_set import ModelSet
@@ -32,8 +33,9 @@ def filled(page: str) -> tuple[str, dict[str, bytes]]:
 
 def _columns() -> str:
     """The columns of the shipped models, from the measurements' own declarations."""
-    rows = (f"| `{column.name}` | {column.unit} | {column.definition} |" for column in ModelSet.open(None).columns)
-    return "\n".join(["| column | unit | definition |", "| --- | --- | --- |", *rows])
+    default, every = (ModelSet.open(None, all_columns=flag).columns() for flag in (False, True))
+    rows = ([f"`{c.name}`{'' if c in default else ' *'}", c.unit, c.definition] for c in every)
+    return markdown_table(["column", "unit", "definition"], rows)
 
 
 def _omsa_disagreements() -> str:

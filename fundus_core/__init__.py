@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from fundus_core.analysis.batch import analyze_files
     from fundus_core.analysis.photograph import analyze
+    from fundus_core.analysis.table import read_results
     from fundus_core.datasets.download import download
     from fundus_core.datasets.registry import load_dataset
     from fundus_core.evaluation.predictions import score
@@ -13,7 +14,7 @@ if TYPE_CHECKING:
     from fundus_core.files.masks import read_mask
 
 __version__ = "0.4.0"
-__all__ = ["analyze", "analyze_files", "download", "load_dataset", "read_image", "read_mask", "score"]
+__all__ = ["analyze", "analyze_files", "download", "load_dataset", "read_image", "read_mask", "read_results", "score"]
 
 _HOMES = {
     "analyze": "analysis.photograph",
@@ -22,6 +23,7 @@ _HOMES = {
     "load_dataset": "datasets.registry",
     "read_image": "files.images",
     "read_mask": "files.masks",
+    "read_results": "analysis.table",
     "score": "evaluation.predictions",
 }
 

@@ -55,18 +55,18 @@ TARGETS = {
     target.name: target
     for target in (
         replace(_TREE, name=VESSELS, colour=(0, 229, 255)),
-        replace(_TREE, name=ARTERIES, colour=(255, 150, 150)),
-        replace(_TREE, name=VEINS, colour=(0, 40, 200)),
+        replace(_TREE, name=ARTERIES, colour=(255, 40, 60)),
+        replace(_TREE, name=VEINS, colour=(60, 120, 255)),
         replace(_LESION, name="microaneurysms", colour=(0, 255, 70), scale=1536),
         replace(_LESION, name="haemorrhages", colour=(255, 0, 255), scale=768),
         replace(_LESION, name="hard_exudates", colour=(255, 255, 0), scale=1280),
-        replace(_LESION, name="soft_exudates", colour=(70, 100, 255), scale=512),
+        replace(_LESION, name="soft_exudates", colour=(190, 150, 255), scale=512),
         Target(OPTIC_DISC, scale=192, single=True),
         replace(_POINT, name=FOVEA, colour=(170, 255, 200)),
     )
 }
 _OWN_COLOURS = ((0, 200, 160), (160, 110, 255), (150, 255, 0), (0, 150, 255), (255, 190, 255), (0, 120, 60))
-_RESERVED = ("overlays", "probabilities", "background", "unsure", CLASSIFICATION)
+_RESERVED = ("overlays", "viewer", "probabilities", "background", "unsure", CLASSIFICATION)
 
 
 def target(name: str, points: Collection[str] = ()) -> Target:

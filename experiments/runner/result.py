@@ -12,6 +12,7 @@ from typing import Any
 
 import pandas as pd
 
+from experiments.markdown import markdown_table
 from experiments.runner.declaration import Declaration, Rows
 from experiments.runner.runs import FOLDERS
 from fundus_core.files.atomic import write_bytes
@@ -95,8 +96,7 @@ class Result:
 
     def __repr__(self) -> str:
         frame = self.frame
-        lines = [list(frame.columns), ["---"] * frame.shape[1], *frame.to_numpy().tolist()]
-        grid = "\n".join(f"| {' | '.join(line)} |" for line in lines)
+        grid = markdown_table(list(frame.columns), frame.to_numpy().tolist())
         return "\n\n".join([self.table.title, grid, "\n".join(f"- {note}" for note in self.notes)])
 
     def _repr_html_(self) -> str:

@@ -1,6 +1,7 @@
 """One training run of a shipped model's recipe. A finished one is not trained again, and an unfinished one resumes."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 
 from fundus_core.models.folder import ModelFolder
@@ -23,9 +24,9 @@ def train_stage(
     teacher: ModelFolder | None = None,
 ) -> ModelFolder:
     """The new card inherits the images of `init` and of the `teacher` that labelled some of the sources."""
-    arguments = TrainerArguments(
-        out=out, init=init and init.path, teacher=teacher and teacher.path, unlabelled=teacher and out
-    )
+    arguments = TrainerArguments(out=out, init=init.path if init else None)
+    if teacher:
+        arguments = replace(arguments, teacher=teacher.path, unlabelled=out)
     if isinstance(recipe, SegmentationRecipe):
         origin = Origin.of(arguments, "keras_lmbf")
         lmbf.run_plan(Plan.of("keras_lmbf", arguments, origin, sources, classes, preset, recipe))

@@ -7,6 +7,7 @@ from typing import Annotated, Any
 
 from typer import Option
 
+from experiments.markdown import markdown_row, markdown_table
 from experiments.provenance import RESULTS, write_result
 from experiments.runner.runs import FOLDERS
 from experiments.speed.features import OUT, Feature, features
@@ -40,7 +41,7 @@ def time_feature(feature: Feature, rate: float, scratch: Path) -> Iterator[dict[
 def as_markdown(row: dict[str, Any]) -> str:
     times = (f"{row[name]:.2f} ({row[name] / row['floor']:.1f}×)" if name in row else "" for name in INTERFACES)
     cells = [row["feature"], row["size"] or "", f"{row['floor']:.3f}", *times, row.get("command_peak_mb", "")]
-    return f"| {' | '.join(map(str, cells))} |"
+    return markdown_row(cells)
 
 
 def main(
@@ -49,7 +50,7 @@ def main(
 ) -> None:
     """Print each feature's seconds, and how many times its floor that is. Needs the extras [paddle] and [dev]."""
     rate, rows = in_new_process(matrix_product_rate), []
-    print(f"| feature | size | floor | {' | '.join(INTERFACES)} | command's peak MB |\n{'| --- ' * 7}|")
+    print(markdown_table(["feature", "size", "floor", *INTERFACES, "command's peak MB"], []))
     with tempfile.TemporaryDirectory() as scratch:
         for feature in features(Inputs(data.resolve(), Path(scratch))):
             for row in time_feature(feature, rate, Path(scratch)) if only in feature.name else ():

@@ -18,7 +18,7 @@ from fundus_core.files.masks import read_mask
 from fundus_core.imaging.fov import Fov
 from fundus_core.measurements.declaration import measure
 from fundus_core.measurements.eye import Eye
-from fundus_core.measurements.vessels import tree_measurements
+from fundus_core.measurements.vessels import WHOLE_TREE
 from fundus_core.models.folder import ModelFolder
 from fundus_core.parallel import map_ahead
 from fundus_core.targets import VESSELS
@@ -85,6 +85,7 @@ def load_for_training(name: str, data: str) -> None:
 
 def measure_vessels(folder: str) -> None:
     def measured(mask: np.ndarray) -> object:
-        return measure(Eye(mask, Fov.whole(mask), {VESSELS: mask}), tree_measurements(VESSELS))
+        picture = np.dstack([150 - 40 * mask.view(np.uint8)] * 3)
+        return measure(Eye(picture, Fov.whole(mask), {VESSELS: mask}), WHOLE_TREE)
 
     list(map_ahead(measured, map(read_mask, Path(folder).iterdir())))

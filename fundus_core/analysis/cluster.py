@@ -2,9 +2,8 @@
 
 import logging
 from collections.abc import Generator, Iterable
-from pathlib import Path
 
-from fundus_core.analysis.job import AnalyzeFile
+from fundus_core.analysis.job import AnalyzeFile, Input
 from fundus_core.analysis.records import Record
 from fundus_core.errors import RunFailed, UserError
 from fundus_core.parallel import map_ahead
@@ -13,7 +12,7 @@ CONNECT_SECONDS = 10
 
 
 def map_on_cluster(
-    job: AnalyzeFile, photographs: Iterable[tuple[str, Path]], scheduler: str
+    job: AnalyzeFile, photographs: Iterable[Input], scheduler: str
 ) -> Generator[tuple[Record, bool], None, None]:
     """Dask gives a lost worker's photographs to the others, and doing one twice is harmless."""
     try:

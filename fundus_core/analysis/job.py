@@ -1,19 +1,23 @@
 """The work on one photograph of a batch, the same on a thread and on a Dask worker."""
 
 import errno
+import json
 import os
 import threading
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
+from datetime import date
 from pathlib import Path
 
-import cv2
 import numpy as np
 
-from fundus_core.analysis.model_set import Fingerprints
+from fundus_core.analysis.model_set import ModelSet
 from fundus_core.analysis.photograph import loaded
+from fundus_core.analysis.pictures import report_pictures
 from fundus_core.analysis.records import RECORDS, Record, read_record
 from fundus_core.analysis.result import Analysis
-from fundus_core.analysis.result_folder import mask_path, overlay_path, probability_path
+from fundus_core.analysis.result_folder import mask_path, overlay_path, probability_path, viewer_paths
+from fundus_core.analysis.table import OWN_MASKS
 from fundus_core.errors import UnreadableFile, UserError, listing
 from fundus_core.files.atomic import write_bytes
 from fundus_core.files.hashes import content_hash, digest
@@ -25,37 +29,51 @@ _DISK_ERRORS = (errno.ENOSPC, errno.EDQUOT, errno.EROFS)
 
 
 @dataclass(frozen=True)
+class Input:
+    """A photograph with its name in the results, and the user's own masks and pixel size for it."""
+
+    name: str
+    path: Path
+    masks: Mapping[str, Path]
+    pixel_size: float | None
+
+
+@dataclass(frozen=True)
 class AnalyzeFile:
     """
     Attributes:
         earlier: Where a photograph's results go when its file has changed.
-        settings: A hash of everything but the photograph that the results depend on.
+        settings: A hash of everything but the input that the results depend on.
     """
 
     out: Path
     earlier: Path
-    models: Fingerprints
+    models: ModelSet
     settings: str
     tta: bool
     probabilities: bool
     fundus_check: bool
     callers: int
 
-    def __call__(self, photograph: tuple[str, Path]) -> tuple[Record, bool]:
+    def __call__(self, photograph: Input) -> tuple[Record, bool]:
         """The photograph's record, and whether an earlier call had already made it."""
-        name, path = photograph
+        name, path = photograph.name, photograph.path
         if not (self.out / RECORDS).is_dir():
             raise UserError(
                 f"A worker cannot see {self.out}. Workers need the inputs, models and output at the same paths."
             )
+        earlier = read_record(self.out, name)
         try:
-            record = Record(name, str(path), content_hash(path), self.settings)
+            masks = self._users_masks(photograph, earlier)
+            hashes = {structure: content_hash(mask) for structure, mask in masks.items()}
+            given = digest(json.dumps([hashes, photograph.pixel_size]).encode())
+            record = Record(name, str(path), content_hash(path), self.settings, given=given, date=str(date.today()))
         except OSError as error:
             # The file may be back tomorrow, so what was made from it stays.
             return _failed(Record(name, str(path), None), error.strerror or str(error)), False
 
-        if earlier := read_record(self.out, name):
-            if (earlier.content, earlier.settings) != (record.content, record.settings):
+        if earlier:
+            if (earlier.content, earlier.given, earlier.settings) != (record.content, given, record.settings):
                 earlier.retire(self.out, self.earlier)
             elif earlier.is_whole(self.out):
                 if earlier.source != record.source:
@@ -66,18 +84,28 @@ class AnalyzeFile:
         with _LOADING:
             analyser = loaded(self.models, self.callers)
         try:
-            analysis = analyser(path, self.tta, self.fundus_check)
-            files = self._encode(name, analysis)
+            analysis = analyser(path, self.tta, self.fundus_check, masks, photograph.pixel_size)
+            files = self._encode(name, analysis, masks)
         except Exception as error:  # One odd photograph must not end a night's run.
-            return _failed(record, error.cause if isinstance(error, UnreadableFile) else repr(error)), False
-        return self._save(replace(record, measurements=analysis.measurements, message=analysis.message), files), False
+            own = isinstance(error, UnreadableFile) and error.path == path
+            cause = error.cause if own else str(error) if isinstance(error, UserError) else repr(error)  # type: ignore[attr-defined]
+            return _failed(record, cause.removesuffix(".")), False
+        values = analysis.measurements | ({OWN_MASKS.name: " ".join(masks)} if masks else {})
+        return self._save(
+            replace(record, measurements=values, message=analysis.message, status=analysis.status), files
+        ), False
 
-    def _encode(self, name: str, analysis: Analysis) -> dict[str, bytes]:
-        overlay = cv2.imencode(".jpg", analysis.overlay()[..., ::-1], (cv2.IMWRITE_JPEG_QUALITY, 85))[1]
-        files = {overlay_path(name): overlay.tobytes()}
+    def _users_masks(self, photograph: Input, earlier: Record | None) -> dict[str, Path]:
+        """`--masks` may be the result folder itself, in which only the corrected masks are the user's."""
+        ours = {self.out / path for path in earlier.own_files(self.out)} if earlier and photograph.masks else set()
+        return {name: mask for name, mask in photograph.masks.items() if mask.exists() and mask.resolve() not in ours}
+
+    def _encode(self, name: str, analysis: Analysis, given: Mapping[str, Path]) -> dict[str, bytes]:
+        files = dict(zip((overlay_path(name), *viewer_paths(name)), report_pictures(analysis), strict=True))
         for structure, mask in analysis.masks.items():
-            files[mask_path(structure, name)] = encode_png(mask)
-            if self.probabilities:
+            if structure not in given or not given[structure].resolve().is_relative_to(self.out / structure):
+                files[mask_path(structure, name)] = encode_png(mask)
+            if self.probabilities and structure not in given:
                 levels = np.rint(analysis.probabilities(structure) * 65535).astype(np.uint16)
                 files[probability_path(structure, name)] = encode_png(levels)
         return files
@@ -102,7 +130,7 @@ class AnalyzeFile:
         kept = sorted(record.files.keys() - record.own_files(self.out))
         if not kept:
             return record
-        note = f"Your own {listing(kept)} was kept. The figures are the models'; delete it to get their file."
+        note = f"Your own {listing(kept)} was kept. The figures are the models'. To measure your masks, add --masks."
         return replace(record, message=f"{record.message} {note}".strip())
 
 

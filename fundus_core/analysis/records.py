@@ -19,6 +19,8 @@ class Record:
         source, content: The photograph's path, and the hash of its bytes.
         settings: The hash of the models and options that made the files.
         files: What we write, by path in the result folder: each file's hash or, in format version 1, its size.
+        given: The hash of the user's own masks and pixel size for it, if there are any.
+        date: When it was analysed.
         message: The cause of a failure, or what is doubtful about the figures.
     """
 
@@ -27,9 +29,11 @@ class Record:
     content: str | None
     settings: str | None = None
     files: dict[str, str | int] = field(default_factory=dict)
-    measurements: dict[str, float | None] = field(default_factory=dict)
+    measurements: dict[str, float | str | None] = field(default_factory=dict)
     message: str = ""
     status: str = "ok"
+    given: str | None = None
+    date: str | None = None
 
     def own_files(self, out: Path) -> list[str]:
         """Those of `files` that are there as we wrote them. No other file may be replaced, moved or deleted."""

@@ -9,7 +9,7 @@ from itertools import count
 from pathlib import Path
 
 from fundus_core.analysis.records import RECORDS, Record, all_records
-from fundus_core.analysis.table import names_in
+from fundus_core.analysis.table import TABLE, names_in
 from fundus_core.console import say
 from fundus_core.errors import UserError
 from fundus_core.files.atomic import write_bytes, write_json
@@ -18,8 +18,10 @@ from fundus_core.files.lock import locked
 from fundus_core.targets import TARGETS
 
 FORMAT_VERSION = 2
-TABLE, RUN, REPORT = SUMMARIES = "results.csv", "run.json", "report.html"
-OVERLAYS, PROBABILITIES = "overlays", "probabilities"
+RUN, REPORT = "run.json", "report.html"
+SUMMARIES = TABLE, RUN, REPORT
+OVERLAYS, VIEWER, PROBABILITIES = "overlays", "viewer", "probabilities"
+_SUFFIXES = {OVERLAYS: [".jpg"], VIEWER: [".jpg", ".js"]}
 _EARLIER = "results-earlier-"
 _SUMMARY_HASHES = f"{RECORDS}/summaries.json"
 
@@ -36,6 +38,11 @@ def overlay_path(name: str) -> str:
     return f"{OVERLAYS}/{name}.jpg"
 
 
+def viewer_paths(name: str) -> tuple[str, str]:
+    """The unmarked photograph and its marks, which the report loads."""
+    return f"{VIEWER}/{name}.jpg", f"{VIEWER}/{name}.js"
+
+
 def is_result_folder(folder: Path) -> bool:
     """Also one that was copied without its hidden records."""
     run = folder / RUN
@@ -47,14 +54,14 @@ def outputs_in(folder: Path) -> Callable[[str], bool]:
     records = all_records(folder)
     names = {record.name for record in records}
     names |= names_in((folder / TABLE).read_bytes()) if (folder / TABLE).is_file() else set()
-    subfolders = {OVERLAYS, *TARGETS, *(path.partition("/")[0] for record in records for path in record.files)}
+    subfolders = {OVERLAYS, VIEWER, *TARGETS, *(path.partition("/")[0] for record in records for path in record.files)}
 
     def is_output(path: str) -> bool:
         top, _, below = path.removeprefix(f"{PROBABILITIES}/").partition("/")
         if path in SUMMARIES or top == RECORDS or re.fullmatch(rf"{_EARLIER}\d+(\.csv|\.json)?", top):
             return True
         name, suffix = os.path.splitext(below)
-        return top in subfolders and name in names and suffix == (".jpg" if top == OVERLAYS else ".png")
+        return top in subfolders and name in names and suffix in _SUFFIXES.get(top, [".png"])
 
     return is_output
 

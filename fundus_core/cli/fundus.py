@@ -18,9 +18,17 @@ def analyze(
     model: Annotated[
         list[str] | None, Option(help="A model folder or a shipped model. Repeatable. Default: all shipped.")
     ] = None,
+    swap: Annotated[
+        list[str] | None, Option(help="A model that takes over its structures, while the others stay. Repeatable.")
+    ] = None,
+    masks: Annotated[Path | None, Option(help="Measure your own or corrected masks, laid out as in --out.")] = None,
+    pixel_size: Annotated[
+        str | None, Option(help="Micrometres a pixel, or a table of them by file. Default: a DICOM file's own.")
+    ] = None,
+    all_columns: Annotated[bool, Option("--all-columns", help="Add the measurements that repeat poorly.")] = False,
     tta: flags.Tta = False,
     probabilities: Annotated[bool, Option("--probabilities", help="Also write 16-bit probability maps.")] = False,
-    fundus_check: Annotated[bool, Option(help="Fail pictures that are plainly no fundus photographs.")] = True,
+    fundus_check: Annotated[bool, Option(help="Refuse to measure poor photographs and other pictures.")] = True,
     scheduler: Annotated[str | None, Option(help="Run on the Dask cluster at this address.")] = None,
 ) -> None:
     """Segment and measure photographs: write masks, results.csv and report.html."""
@@ -28,7 +36,17 @@ def analyze(
 
     photographs = inputs or [Path(str(files("skimage") / "data" / "retina.jpg"))]  # skimage.data.retina()
     summary = analyze_files(
-        photographs, out, model, tta=tta, probabilities=probabilities, fundus_check=fundus_check, scheduler=scheduler
+        photographs,
+        out,
+        model,
+        swap=swap,
+        masks=masks,
+        pixel_size=pixel_size,
+        all_columns=all_columns,
+        tta=tta,
+        probabilities=probabilities,
+        fundus_check=fundus_check,
+        scheduler=scheduler,
     )
     raise Exit(SOME_FAILED if summary.failed else 0)
 

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Mapping
 from contextlib import suppress
 from dataclasses import replace
+from itertools import product
 from pathlib import Path
 
 from fundus_core.datasets.file_index import FileIndex
@@ -15,9 +16,11 @@ from fundus_core.targets import ARTERIES, VEINS, VESSELS
 
 STRUCTURES = (VESSELS, ARTERIES, VEINS)
 # Green is a crossing or, in HRF, any vessel left unclassified. Every other mixed colour is unsure too.
+_CERTAIN = {(0, 0, 0): (), (255, 0, 0): (VESSELS, ARTERIES), (0, 0, 255): (VESSELS, VEINS)}
 LEGEND: Legend = {
-    (red, green, blue): frozenset([VESSELS, UNSURE]) for red in (0, 255) for green in (0, 255) for blue in (0, 255)
-} | {(0, 0, 0): frozenset(), (255, 0, 0): frozenset([VESSELS, ARTERIES]), (0, 0, 255): frozenset([VESSELS, VEINS])}
+    (red, green, blue): frozenset(_CERTAIN.get((red, green, blue), (VESSELS, UNSURE)))
+    for red, green, blue in product((0, 255), repeat=3)
+}
 
 
 def rite(root: Path, split: str) -> DataSet:

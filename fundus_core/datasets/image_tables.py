@@ -21,6 +21,7 @@ PATTERNS: dict[str, Patterns] = {
     "label": ("label", "class|target|diagnosis|category"),
     "risk": (r"(pm)?risk", r".*probability", "prob|score|prediction"),
     "patient": (f"({_PERSON})({_ID})?|({_ID})({_PERSON})", f"pid|mrn|(pat|pt|subj|case)({_ID})"),
+    "pixel_size": (r"pixel(size|spacing)([uμ]m|microns?|micromet(re|er)s?)?", r"([uμ]m|microns?)per(pixel|px)"),
     "point": (r".+x(px)?",),
 }
 
@@ -39,7 +40,7 @@ class Row:
 
 
 def read_rows(path: Path, value: str, columns: Columns, patients: bool = True) -> list[Row]:
-    """The rows of a table, each with the one cell of the column `value`: label, risk or patient."""
+    """The rows of a table, each with the one cell of the column `value`: label, risk, patient or pixel_size."""
     table = open_table(path, value, columns)
     return rows_of(table, [_column(table, value, columns)], columns, patients)
 
@@ -87,7 +88,7 @@ def _patterns(role: str, columns: Columns) -> Patterns:
 
 
 def _column(table: Table, role: str, columns: Columns) -> int | None:
-    cure = f"Name one with --{role}-column." if role != "risk" else "Keep one of them."
+    cure = f"Name one with --{role}-column." if role in ("name", "label", "patient") else "Keep one of them."
     return table.column(_patterns(role, columns), cure)
 
 

@@ -4,6 +4,8 @@ import json
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
+import numpy as np
+
 from fundus_core.datasets.labels import Label, Photograph
 from fundus_core.errors import UserError, check_choice, listing
 from fundus_core.files.decoding import Source
@@ -25,6 +27,7 @@ class Sample:
         second_observer: Another person's labels.
         fov: The published FOV mask, which only scoring uses.
         class_index: Its place in the data set's classes.
+        places: (n, 2) places (x, y) at which to centre its patches, such as a model's mistakes. Default: anywhere.
     """
 
     name: str
@@ -34,6 +37,7 @@ class Sample:
     second_observer: Mapping[str, Label] = field(default_factory=dict)
     fov: Source | None = None
     class_index: int | None = None
+    places: np.ndarray | None = None
 
     def open(self) -> Photograph:
         return Photograph(self.name, read_image(self.image))

@@ -4,6 +4,7 @@ import gzip
 import io
 import warnings
 from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
 
 import cv2
@@ -31,7 +32,7 @@ def decode(source: Source | str) -> Raster:
         raise UserError(f"An image must be numbers of the shape (height, width, 3), not {pixels.shape}.")
     if pixels.dtype == bool:
         pixels = pixels.view(np.uint8) * np.uint8(1 if raster.palette is not None else 255)
-    return Raster(pixels, raster.bits, raster.inverted, raster.palette)
+    return replace(raster, pixels=pixels)
 
 
 def shape_of(source: Source) -> tuple[int, ...]:

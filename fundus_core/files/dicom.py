@@ -1,6 +1,7 @@
-"""The pixels of a DICOM file. Nothing else leaves this module, so no patient field can reach an output."""
+"""The pixels of a DICOM file, and their size. No other field leaves this module, so none can reach an output."""
 
 import io
+import math
 import struct
 import warnings
 from collections.abc import Iterator
@@ -52,12 +53,21 @@ def decode_dicom(content: bytes) -> Raster:
         if dataset.get("PixelRepresentation") and pixels.dtype.kind == "u":  # JPEG has no sign of its own.
             pixels = ((pixels.astype(np.int32) + 2 ** (bits - 1)) & (2**bits - 1)) - 2 ** (bits - 1)
     if kind == "PALETTE COLOR":
-        return Raster(apply_color_lut(pixels, dataset))
+        return Raster(apply_color_lut(pixels, dataset), pixel_size=_pixel_size(dataset))
     if ycbcr and pixels.ndim == 3:
         pixels = ycbcr_to_rgb(pixels, 8 if pixels.dtype == np.uint8 else bits)
     # Signed data may use their upper half alone, so their depth is not taken on trust.
     declared = bits if 8 < bits < 16 and pixels.dtype.kind == "u" else None
-    return Raster(pixels, declared, inverted=kind == "MONOCHROME1")
+    return Raster(pixels, declared, inverted=kind == "MONOCHROME1", pixel_size=_pixel_size(dataset))
+
+
+def _pixel_size(dataset: pydicom.Dataset) -> float | None:
+    """Pixel Spacing in micrometres, if the pixels are square."""
+    try:
+        down, across = map(float, dataset.PixelSpacing)
+    except (AttributeError, TypeError, ValueError):
+        return None
+    return 500 * (down + across) if 0 < down < math.inf and math.isclose(down, across, rel_tol=0.01) else None
 
 
 def _jpeg(stream: bytes, declared_ycbcr: bool) -> tuple[np.ndarray, bool]:

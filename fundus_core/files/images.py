@@ -9,6 +9,7 @@ from fundus_core.errors import UnreadableFile
 from fundus_core.files.atomic import write_bytes
 from fundus_core.files.decoding import Source, decode
 from fundus_core.files.depth import to_8_bits
+from fundus_core.files.raster import Raster
 
 
 def read_image(source: Source) -> np.ndarray:
@@ -16,7 +17,10 @@ def read_image(source: Source) -> np.ndarray:
 
     Transparent pixels become black.
     """
-    raster = decode(source)
+    return as_rgb(decode(source), source)
+
+
+def as_rgb(raster: Raster, source: Source) -> np.ndarray:
     if raster.palette is not None:
         return raster.palette.take(raster.pixels[..., 0], axis=0, mode="clip")
     try:

@@ -19,12 +19,14 @@ class Raster:
         bits: How many bits the file says it uses, if that is less than 16.
         inverted: Whether zero is white.
         palette: uint8 (entries, 3).
+        pixel_size: In micrometres, if the file says.
     """
 
     pixels: np.ndarray
     bits: int | None = None
     inverted: bool = False
     palette: np.ndarray | None = None
+    pixel_size: float | None = None
 
 
 def check_size(width: int, height: int) -> None:

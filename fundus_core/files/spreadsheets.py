@@ -1,5 +1,6 @@
 """Keeping users' text as text in CSV files."""
 
+import re
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
@@ -8,8 +9,11 @@ from fundus_core.files.atomic import replacing
 
 
 def as_text(name: str) -> str:
-    """A file name with `./` in front if a spreadsheet would take it for a formula. It still names the same file."""
-    return f"./{name}" if name.lstrip(" ").startswith(("=", "+", "-", "@", "\t", "\r", "\n")) else name
+    """A file name with `./` in front if a spreadsheet would take it for a formula, a number or a date.
+
+    It still names the same file.
+    """
+    return f"./{name}" if re.match(r" *[=+@\t\r\n-]|[\d .,:/%eE-]*\d[ %]*$", name) else name
 
 
 def write_csv(path: Path, columns: Mapping[str, Any]) -> None:

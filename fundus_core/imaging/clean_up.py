@@ -6,6 +6,7 @@ import numpy as np
 # Regions are formed at a fixed level, because the card's threshold is chosen afterwards.
 REGION_LEVEL = 0.2
 NEGLIGIBLE = 0.002
+RIM = 0.015  # As a share of the FOV's diameter.
 
 
 def keep_one_region(probabilities: np.ndarray) -> np.ndarray:
@@ -28,3 +29,18 @@ def keep_one_region(probabilities: np.ndarray) -> np.ndarray:
     result[peak] = probabilities[peak]
     result[window] = reconstruction(result[window], np.nan_to_num(probabilities[window]), footprint=diamond(1))
     return result
+
+
+def away_from_rim(inside: np.ndarray) -> np.ndarray:
+    """The FOV without its rim, where flare and colour fringes look like lesions."""
+    side = 2 * round(RIM * max(inside.shape)) + 1
+    return np.asarray(cv2.erode(inside.view(np.uint8), np.ones((side, side), np.uint8), borderValue=0).view(bool))
+
+
+def peaks(probabilities: np.ndarray, count: int, cells: int = 40) -> tuple[np.ndarray, np.ndarray]:
+    """The heights and places (x, y) of the highest peaks, highest first. A grid of `cells` a side keeps them apart."""
+    side = max(max(probabilities.shape) // cells, 1)
+    highest = cv2.dilate(probabilities, np.ones((side, side), np.uint8))[side // 2 :: side, side // 2 :: side].copy()
+    heights = np.where(highest >= cv2.dilate(highest, np.ones((3, 3), np.uint8)), highest, 0)
+    order = np.argsort(-heights, axis=None, kind="stable")[:count]
+    return heights.ravel()[order], np.column_stack(np.unravel_index(order, heights.shape)[::-1]) * side + side // 2

@@ -33,5 +33,9 @@ class Eye(Memo):
     def view(self) -> View:
         return View.of(self.photograph, self.fov)
 
+    def has(self, name: str) -> bool:
+        """Whether that target or classifier was tried, whatever it found."""
+        return name in self.masks or name in self.points or name in self.probabilities
+
     def percent_of_fov(self, structure: str) -> float:
         return float(100 * np.count_nonzero(self.masks[structure]) / self.fov.area)

@@ -1,12 +1,15 @@
-"""Plain figures of a photograph's quality."""
+"""A photograph's quality: the classifier's verdict, and plain figures."""
 
 import cv2
 import numpy as np
 
-from fundus_core.measurements.declaration import Column, Measurement
+from fundus_core.measurements.declaration import QUALITY_GROUP, Column, Measurement
 from fundus_core.measurements.eye import Eye
 
 TOO_DARK, WASHED_OUT = 25, 235
+# A classifier with these classes is a quality gate.
+GRADABLE, POOR, NO_FUNDUS = QUALITY_CLASSES = ("gradable", "poor", "no_fundus")
+LEAST_SCORE = 0.5
 
 
 def _quality(eye: Eye) -> list[float]:
@@ -25,7 +28,8 @@ def _quality(eye: Eye) -> list[float]:
     return [100 * figure for figure in figures]
 
 
-QUALITY = Measurement(
+PLAIN_QUALITY = Measurement(
+    QUALITY_GROUP,
     (),
     (
         Column(
@@ -38,3 +42,27 @@ QUALITY = Measurement(
     ),
     _quality,
 )
+
+
+def quality_score(model: str) -> Measurement:
+    definition = f"The probability that the photograph can be graded. Below {LEAST_SCORE} it is `ungradable`."
+    column = Column("quality_score", "0 to 1", definition, main=True)
+    return Measurement(QUALITY_GROUP, (model,), (column,), lambda eye: [(eye.probabilities[model] or {})[GRADABLE]])
+
+
+def why_ungradable(eye: Eye, model: str) -> str | None:
+    """The classifier decides. The light only chooses the words."""
+    probabilities = eye.probabilities[model] or {}
+    if probabilities[GRADABLE] >= LEAST_SCORE:
+        return None
+    if probabilities[NO_FUNDUS] > probabilities[POOR]:
+        return "It does not look like a colour fundus photograph. It may be an angiogram, the outer eye or a scan."
+    green = cv2.blur(eye.view.pixels[..., 1], (15, 15))[eye.view.interior > 0]
+    darkest, middle, brightest = np.percentile(green, (8, 50, 92))
+    if middle < 40:
+        return "It is too dark to measure."
+    if middle > 170 or brightest > 225:
+        return "It is too washed out to measure."
+    if darkest < 0.45 * middle:
+        return "Too much of it lies in shadow to measure."
+    return "It is too blurred or hazy to measure."

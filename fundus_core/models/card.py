@@ -31,6 +31,7 @@ class Card:
     preprocessing: Preprocessing
     tile: int | None
     thresholds: dict[str, float] = field(default_factory=dict)
+    least_evidence: float = 0
     preset: dict[str, Any]
     recipe: dict[str, Any]
     flags: dict[str, Any] | None = None
@@ -46,6 +47,8 @@ class Card:
     minutes: float = 0
     validation: dict[str, float] = field(default_factory=dict)
     starting_validation: dict[str, float] = field(default_factory=dict)
+    positive_means: str = ""
+    known_faults: str = ""
     versions: dict[str, str] = field(default_factory=dict)
     export_hashes: dict[str, str] = field(default_factory=dict)
     trained_on: tuple[str, ...] = ()

@@ -3,13 +3,14 @@
 import threading
 from collections.abc import Iterable
 from dataclasses import dataclass
+from functools import reduce
 from itertools import islice
 from pkgutil import resolve_name
 
 import cv2
 import numpy as np
 
-from fundus_core.imaging.clean_up import keep_one_region
+from fundus_core.imaging.clean_up import away_from_rim, keep_one_region, peaks
 from fundus_core.imaging.fov import Fov
 from fundus_core.imaging.preprocessing import Frame, prepare
 from fundus_core.imaging.tiling import Network, predict_tiled
@@ -17,6 +18,7 @@ from fundus_core.models.card import Card
 from fundus_core.models.folder import ModelFolder
 
 _FLIPS = (0, 1, -1)  # OpenCV's codes for either axis and for both. It flips pixels far faster than NumPy.
+EVIDENCE_PEAKS = 3
 _PIXELS_PER_BATCH = 1 << 19
 
 
@@ -42,6 +44,10 @@ class Segmentation:
         moments = cv2.moments(np.maximum(heat - heat.max() / 2, 0))
         x, y = self.frame.to_photograph(np.divide((moments["m10"], moments["m01"]), moments["m00"])).tolist()
         return x, y
+
+    def evidence(self) -> float:
+        """How surely the eye shows any of the structures: the mean height of the output's highest peaks."""
+        return float(peaks(reduce(np.maximum, cv2.split(self.output)), EVIDENCE_PEAKS)[0].mean())
 
     def mask(self, structure: str) -> np.ndarray:
         return self.probabilities(structure) >= self.card.thresholds[structure]
@@ -91,7 +97,12 @@ class Predictor:
         for place, target in enumerate(self.card.targets):
             if target.single:
                 output[..., place] = keep_one_region(output[..., place])
-        return Segmentation(self.card, frame, output)
+        result = Segmentation(self.card, frame, output)
+        if self.card.least_evidence:
+            output *= away_from_rim(frame.inside)[..., None]
+            if result.evidence() < self.card.least_evidence:
+                output[:] = 0
+        return result
 
     def classify(self, image: np.ndarray, fov: Fov, vessels: np.ndarray | None = None) -> dict[str, float]:
         """The probability of each class for an RGB photograph."""

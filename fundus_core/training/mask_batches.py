@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import partial
 
 import cv2
 import numpy as np
@@ -65,11 +66,12 @@ def prepare_pictures(
     elif recipe.sampling == "whole" or recipe.patch >= max(frame.size):
         places = (np.array([[frame.size]]) - 1) / 2
     else:
-        places = _places(frame.inside)[None]
+        places = (_places(frame.inside) if sample.places is None else frame.from_photograph(sample.places))[None]
     levels = np.rint(pixels / _step(card.preprocessing))
+    nothing = partial(np.broadcast_to, np.uint8(0), (*pixels.shape[:2], len(coverage)))
     stored = (
         store.put(levels.astype(np.int8 if card.preprocessing.standardises else np.uint8)),
-        store.put(np.dstack(list(coverage))),
+        store.put(np.dstack(list(coverage))) if coverage.any() else nothing,
     )
     doubts = store.put(np.dstack(list(unsure))) if unsure.any() else None
     labelled = np.array([name in sample.labels for name in card.classes])

@@ -11,7 +11,7 @@ from fundus_core.imaging.fov_detection import detect_fov
 from fundus_core.measurements.catalogue import measurements_for
 from fundus_core.measurements.declaration import measure
 from fundus_core.measurements.eye import Eye
-from fundus_core.measurements.quality import QUALITY
+from fundus_core.measurements.quality import PLAIN_QUALITY
 from fundus_core.targets import target
 
 SIDES = [600, 1024, 3000]
@@ -22,7 +22,9 @@ def measured(structure, side, shape):
     y, x = (np.ogrid[:side, :side][i].astype(np.float32) / side + 0.5 / side for i in (0, 1))
     mask = np.ascontiguousarray(np.broadcast_to(shape(x, y), (side, side)))
     own = [measurement for measurement in measurements_for([target(structure)], {}) if measurement.needs]
-    values, reasons = measure(Eye(mask, Fov.whole(mask), {structure: mask}), own)
+    values, reasons = measure(
+        Eye(np.dstack([150 - 60 * mask.view(np.uint8)] * 3), Fov.whole(mask), {structure: mask}), own
+    )
     assert bool(reasons) == (None in values.values())
     return list(values.values())
 
@@ -72,12 +74,14 @@ def test_lesions_and_disc(side):
         return (np.hypot(x - 0.3, y - 0.6) < 0.08) | (np.hypot(x - 0.8, y - 0.2) < 0.02)
 
     assert measured("haemorrhages", side, spots) == pytest.approx([2, 100 * np.pi * (0.08**2 + 0.02**2)], rel=0.01)
-    assert measured("optic_disc", side, spots) == pytest.approx([0.3 * side - 0.5, 0.6 * side - 0.5, 16], abs=0.1)
+    assert measured("optic_disc", side, spots) == pytest.approx(
+        [0.3 * side - 0.5, 0.6 * side - 0.5, 16, 0.16 * side], abs=0.1
+    )
 
 
 def test_empty_masks():
     found = [measured(name, 100, lambda x, y: x > 2) for name in ("vessels", "soft_exudates", "optic_disc")]
-    assert found == [[0, None, None, None], [0, 0], [None, None, None]]
+    assert found == [[0, None, None, None], [0, 0], [None] * 4]
 
 
 def eye(picture):
@@ -93,7 +97,7 @@ def test_quality_follows_blur_light_and_glare():
     retina = skimage.data.retina()
     glare = cv2.circle(retina.copy(), (700, 700), 350, (255, 255, 255), -1)
     versions = retina, cv2.resize(retina, (3000, 3000)), cv2.GaussianBlur(retina, (0, 0), 6), retina // 2, glare
-    plain, large, blurred, dim, glaring = (QUALITY.compute(eye(version)) for version in versions)
+    plain, large, blurred, dim, glaring = (PLAIN_QUALITY.compute(eye(version)) for version in versions)
     assert large == pytest.approx(plain, rel=0.05)
     assert blurred[0] < 0.5 * plain[0]
     assert dim[:2] == pytest.approx([plain[0], plain[1] / 2], rel=0.05)

@@ -1,0 +1,1 @@
+"""How well the table's measurements repeat, and agree with references."""

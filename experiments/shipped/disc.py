@@ -1,0 +1,132 @@
+"""`disc`: the optic disc and the fovea. A first network labels other cameras' photographs for the second."""
+
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+
+import cv2
+import numpy as np
+
+from experiments.shipped import sets, views
+from experiments.shipped.stage import train_stage
+from fundus_core import load_dataset
+from fundus_core.datasets.labels import Label, Mask, Photograph, Point, Truth
+from fundus_core.datasets.samples import Sample
+from fundus_core.measurements.declaration import Unmeasurable
+from fundus_core.measurements.eye import Eye
+from fundus_core.measurements.zones import disc_of, point_of
+from fundus_core.models.folder import ModelFolder
+from fundus_core.models.prediction import Predictor
+from fundus_core.parallel import WORKERS, map_ahead
+from fundus_core.targets import FOVEA, OPTIC_DISC, target
+from fundus_core.training.sources import Source
+from keras_lmbf.presets import PRESETS
+from keras_lmbf.recipes import OTHER_DISCS, recipe_for
+
+TARGETS = (OPTIC_DISC, FOVEA)
+RECIPE = replace(
+    recipe_for("robust", list(map(target, TARGETS)), "idrid", stride=2),
+    augmentation=replace(OTHER_DISCS, zoom=0.35, shrinking=2, jpeg=0.1, rim=0.2),
+    patch=256,
+    batch=4,
+    wide_patch=320,
+    wide_every=4,
+    focus=0.6,
+    prior=0.02,
+    learning_rate=0.006,
+    steps=2000,
+    validations=4,
+)
+SECOND = replace(RECIPE, learning_rate=0.004, steps=6000, validations=8)
+SIDE = RECIPE.preprocessing.size[0]
+ODIR_IMAGES = 1500
+# A label that a model made is kept only if the eye's anatomy agrees with it.
+DISC_DIAMETERS, FOVEA_DISTANCES, STEEPEST_SLOPE = (0.1, 0.3), (1.8, 3.4), 0.5
+
+
+def build(data: Path, out: Path) -> ModelFolder:
+    drawn = [
+        Source(load_dataset("idrid", data / "IDRiD", structures=TARGETS)),
+        Source(sets.ords(data)),
+        Source(sets.fovea(data), 2),
+    ]
+    first = train_stage(out / "labelled", drawn, TARGETS, PRESETS["deeper"], RECIPE)
+    label = partial(_model_labelled, Predictor.open(first, WORKERS))
+    table = sets.odir(data).query("part == 'train'")
+    table = table.iloc[np.argsort(-table["label"].to_numpy(), kind="stable")[:ODIR_IMAGES]]  # With every myopic eye.
+    others = [sample for samples in sets.of_other_cameras(data, "train").values() for sample in samples]
+    clinics = list(filter(None, map_ahead(lambda pair: label(*pair), zip(table["sample"], table["eye"], strict=True))))
+    studies = list(filter(None, map_ahead(label, others)))
+    angles = list(map_ahead(at_other_angle, enumerate([*studies * 2, *clinics[::2]])))
+    taught = {"odir": (clinics, 2.4), "other cameras": (studies, 1.2), "other angles": (angles, 2.2)}
+    sources = [
+        *(replace(source, weight=0.9) for source in drawn),
+        *(
+            Source(sets.training_only(name, found, TARGETS, (FOVEA,)), weight)
+            for name, (found, weight) in taught.items()
+        ),
+    ]
+    return train_stage(out / "self-trained", sources, TARGETS, PRESETS["deeper"], SECOND, first, first)
+
+
+def _model_labelled(teacher: Predictor, sample: Sample, side: str | None = None) -> Sample | None:
+    """The sample with the teacher's disc and fovea where it has none. `side` is the eye, if that is known."""
+    photograph = sample.open()
+    result = teacher.segment(photograph.pixels, photograph.fov, tta=True)
+    disc_label, known = sample.labels.get(OPTIC_DISC), sample.labels.get(FOVEA)
+    mask = disc_label.truth(photograph).mask if disc_label else result.mask(OPTIC_DISC)
+    place = (known.x, known.y) if isinstance(known, Point) else result.point(FOVEA)
+    eye = Eye(photograph.pixels, photograph.fov, {OPTIC_DISC: mask}, {FOVEA: place})
+    try:
+        disc = disc_of(eye)
+    except Unmeasurable:
+        return None
+    if not DISC_DIAMETERS[0] <= disc.diameter / eye.fov.diameter <= DISC_DIAMETERS[1]:
+        return None
+    labels: dict[str, Label] = {OPTIC_DISC: disc_label or _Outline(mask)}
+    if place:
+        right, down = (point_of(eye, FOVEA) - disc.centre) / disc.diameter
+        near = FOVEA_DISTANCES[0] <= np.hypot(right, down) <= FOVEA_DISTANCES[1]
+        if near and abs(down) < STEEPEST_SLOPE * abs(right) and side in (None, "left" if right > 0 else "right"):
+            labels[FOVEA] = Point(*(round(float(value), 1) for value in place))
+    # In ODIR, a disc on the side that the eye's name implies vouches for itself.
+    on_its_side = side == ("left" if disc.centre[0] < photograph.shape[1] / 2 else "right")
+    return replace(sample, labels=labels) if FOVEA in labels or on_its_side or disc_label else None
+
+
+class _Outline:
+    """A mask as the convex hull of its pixels, which is smooth and small."""
+
+    def __init__(self, mask: np.ndarray) -> None:
+        self._hull = cv2.convexHull(cv2.findNonZero(mask.view(np.uint8)))
+
+    def truth(self, photograph: Photograph) -> Truth:
+        return Truth(cv2.fillConvexPoly(np.zeros(photograph.shape, np.uint8), self._hull, 1).view(bool))
+
+    def fingerprint(self) -> object:
+        return None
+
+
+def at_other_angle(numbered: tuple[int, Sample]) -> Sample:
+    """With the disc from 4% to 35% of the FOV. A narrow view may leave out the disc, the fovea or both."""
+    seed, sample = numbered
+    rng, photograph = np.random.default_rng(seed), sample.open()
+    pixels, frame = views.reduced(photograph, 2 * SIDE)
+    disc = frame.coverage(sample.labels[OPTIC_DISC].truth(photograph).mask)
+    moments = cv2.moments(disc)
+    centre = np.array([moments["m10"], moments["m01"]]) / moments["m00"]
+    diameter = 2 * np.sqrt(moments["m00"] / 255 / np.pi)
+    known = sample.labels.get(FOVEA)
+    fovea = frame.from_photograph((known.x, known.y)) if isinstance(known, Point) else None
+    share = rng.uniform(0.04, 0.11) if seed % 2 else rng.uniform(0.22, 0.36)
+    factor, anchor = share * SIDE / diameter, centre if fovea is None or rng.random() < 0.65 else fovea
+    matrix = views.magnifying(anchor + rng.uniform(-0.25, 0.25, 2) * SIDE / factor, factor, SIDE)
+    blank = np.zeros(disc.shape, np.uint8)
+    for place in (centre, np.array(frame.size) / 2 if fovea is None else fovea):
+        cv2.circle(blank, np.rint(place).astype(int).tolist(), round(1.2 * diameter), 1, -1)
+    labels: dict[str, Label] = {
+        OPTIC_DISC: Mask((cv2.warpAffine(disc, matrix, (SIDE, SIDE)) > 127) & views.circle(SIDE))
+    }
+    if fovea is not None:
+        labels[FOVEA] = Point(*(matrix @ [*fovea, 1]).round(1).tolist())
+    return Sample(f"{seed} {sample.name}", views.at_other_angle(pixels, matrix, SIDE, blank), sample.patient, labels)

@@ -1,0 +1,159 @@
+"""Density, calibre, fractal dimension, tortuosity and bifurcations of arteries and of veins, around the disc."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import partial
+
+import cv2
+import numpy as np
+
+from fundus_core.measurements.centrelines import by_junction
+from fundus_core.measurements.declaration import Column, Measurement, Unmeasurable
+from fundus_core.measurements.eye import Eye
+from fundus_core.measurements.geometry import curvatures, direction
+from fundus_core.measurements.tree import SINGULAR, Tree, tree_of
+from fundus_core.measurements.zones import OUTER_ZONE, Disc, disc_of
+from fundus_core.targets import OPTIC_DISC
+
+# Lengths are disc diameters.
+LEAST_LENGTH = 3
+SHORTEST_BRANCH = 0.15
+ANGLE_STRETCH = (0.03, 0.2)  # From the junction. Closer to it, a skeleton is bent.
+FEWEST_ANGLES = 3
+RADII = np.geomspace(0.03, 0.24, 4)
+
+
+@dataclass(frozen=True)
+class InZone:
+    """A tree's part in the outer zone. `inside` says which of the tree's points lie in it and have a width."""
+
+    tree: Tree
+    disc: Disc
+    visible: np.ndarray
+    inside: np.ndarray
+
+    @classmethod
+    def of(cls, eye: Eye, name: str) -> "InZone":
+        disc, tree = disc_of(eye), tree_of(eye, name)
+        disc = disc.at(tree.frame)
+        inside = OUTER_ZONE.holds(disc.distances(tree.points)) & np.isfinite(tree.point_widths)
+        part = cls(tree, disc, OUTER_ZONE.visible(disc, tree.frame), inside)
+        if inside.sum() < LEAST_LENGTH * disc.diameter:
+            raise Unmeasurable(f"Too few {name} could be measured {OUTER_ZONE.title}.")
+        return part
+
+    @property
+    def widths(self) -> np.ndarray:
+        return self.tree.point_widths[self.inside]
+
+    def density(self) -> float:
+        return float(100 * self.widths.sum() / np.count_nonzero(self.visible))
+
+    def mean_calibre(self) -> float:
+        return float(np.average(self.widths, weights=self.widths) / self.tree.frame.scale)
+
+    def fractal_dimension(self) -> float:
+        """Minkowski's: the area within r of the centrelines grows as r^(2 - D). It needs no grid of boxes."""
+        window = left, top, width, height = cv2.boundingRect(self.visible.view(np.uint8))
+        empty = np.ones((height, width), np.uint8)
+        x, y = np.rint(self.tree.points[self.inside] - window[:2]).astype(int).clip(0, (width - 1, height - 1)).T
+        empty[y, x] = 0
+        distances = cv2.distanceTransform(empty, cv2.DIST_L2, 5)[self.visible[top : top + height, left : left + width]]
+        areas = [np.count_nonzero(distances <= radius * self.disc.diameter) for radius in RADII]
+        return float(2 - np.polyfit(np.log(RADII), np.log(areas), 1)[0])
+
+    def tortuosity(self) -> float:
+        turning = weight = 0.0
+        for segment, widths in zip(self.tree.segments, self.tree.widths, strict=True):
+            long = len(widths) >= SHORTEST_BRANCH * self.disc.diameter and np.isfinite(widths[0])
+            if long and OUTER_ZONE.holds(self.disc.distances(segment.points)).any():
+                places, turns = curvatures(segment.points)
+                weights = OUTER_ZONE.holds(self.disc.distances(places)) * widths.mean() ** 2
+                turning, weight = turning + turns @ weights, weight + weights.sum()
+        if not weight:
+            raise Unmeasurable(f"The vessels {OUTER_ZONE.title} are too broken to judge their bends.")
+        return float(turning / weight * self.disc.diameter)
+
+    def angles(self) -> list[float]:
+        """Between the two branches at each bifurcation. The third segment, nearest the disc, is their trunk."""
+        start, stop = (max(round(share * self.disc.diameter), 1) for share in ANGLE_STRETCH)
+        found = []
+        for segments in by_junction(self.tree.segments).values():
+            if len(segments) == 3 and OUTER_ZONE.holds(self.disc.distances(segments[0].points[0])):
+                runs = sorted((s.points[:stop] for s in segments), key=lambda run: self._outwards(run))
+                if min(map(len, runs[1:])) >= max(SHORTEST_BRANCH * self.disc.diameter, start + 2):
+                    first, second = (direction(run[start:]) for run in runs[1:])
+                    found.append(float(np.degrees(np.arccos((first @ second).clip(-1, 1)))))
+        return found
+
+    def bifurcations(self) -> float:
+        return len(self.angles())
+
+    def median_angle(self) -> float:
+        if len(angles := self.angles()) < FEWEST_ANGLES:
+            raise Unmeasurable(f"There are too few bifurcations {OUTER_ZONE.title} for their median angle.")
+        return float(np.median(angles))
+
+    def _outwards(self, run: np.ndarray) -> float:
+        return float(direction(run) @ (run[0] - self.disc.centre))
+
+
+def branching_measurements(name: str) -> list[Measurement]:
+    kind, where = SINGULAR[name], f"in the outer zone, {OUTER_ZONE.title}"
+
+    def compute(figure: Callable[[InZone], float], eye: Eye) -> list[float]:
+        return [figure(eye.once(("in zone", name), lambda: InZone.of(eye, name)))]
+
+    def measurement(figure: Callable[[InZone], float], column: Column, default: bool = True) -> Measurement:
+        return Measurement(name, (name, OPTIC_DISC), (column,), partial(compute, figure), default)
+
+    return [
+        measurement(
+            InZone.density,
+            Column(
+                f"{kind}_density_percent_of_zone", "% of the zone in view", f"Length times width of the {name} {where}."
+            ),
+        ),
+        measurement(
+            InZone.mean_calibre,
+            Column(
+                f"{kind}_mean_calibre_px",
+                "pixels",
+                f"The width of the {name} in that zone, averaged over their area.",
+                length=True,
+            ),
+        ),
+        measurement(
+            InZone.fractal_dimension,
+            Column(
+                f"{kind}_fractal_dimension",
+                "1 to 2",
+                "The Minkowski dimension of their centrelines in that zone, from 0.03 to 0.24 disc diameters.",
+            ),
+        ),
+        measurement(
+            InZone.tortuosity,
+            Column(
+                f"{kind}_tortuosity",
+                "radians per disc diameter",
+                "Their mean absolute curvature in that zone, weighted by cross-section. 0 is straight.",
+                main=True,
+            ),
+        ),
+        measurement(
+            InZone.bifurcations,
+            Column(
+                f"{kind}_bifurcation_count",
+                "bifurcations",
+                f"Those in that zone whose branches are at least {SHORTEST_BRANCH} disc diameters long.",
+            ),
+        ),
+        measurement(
+            InZone.median_angle,
+            Column(
+                f"{kind}_bifurcation_angle_degrees",
+                "degrees",
+                "The median angle between the two branches of those bifurcations.",
+            ),
+        ),
+    ]

@@ -1,0 +1,91 @@
+"""The optic disc as a landmark, and the zones around it. They let cameras with different angles of view be compared."""
+
+from dataclasses import dataclass
+
+import cv2
+import numpy as np
+
+from fundus_core.imaging.preprocessing import Frame
+from fundus_core.measurements.declaration import Unmeasurable
+from fundus_core.measurements.eye import Eye
+from fundus_core.targets import OPTIC_DISC
+
+PLAUSIBLE_DIAMETERS = (0.035, 0.6)  # As shares of the FOV's.
+LEAST_ROUNDNESS = 0.55  # Its area over that of the circle around it.
+LEAST_FROM_RIM = 0.45  # From its centre, in diameters. A whole, upright oval that touches the rim has about this.
+
+
+@dataclass(frozen=True)
+class Disc:
+    """The centre (x, y), and the diameter of a circle of the same area."""
+
+    centre: np.ndarray
+    diameter: float
+
+    def at(self, frame: Frame) -> "Disc":
+        """From the photograph's pixels to a frame's."""
+        return Disc(frame.from_photograph(self.centre), self.diameter * frame.scale)
+
+    def distances(self, points: np.ndarray) -> np.ndarray:
+        """Of (..., 2) points from the centre, in diameters."""
+        return np.asarray(np.linalg.norm(points - self.centre, axis=-1) / self.diameter)
+
+
+@dataclass(frozen=True)
+class Zone:
+    """A ring between two distances from the disc's centre, in disc diameters. The margin is at 0.5."""
+
+    inner: float
+    outer: float
+    least_in_view: float
+
+    @property
+    def title(self) -> str:
+        return f"{self.inner - 0.5:g} to {self.outer - 0.5:g} disc diameters from the disc's margin"
+
+    def holds(self, distances: np.ndarray) -> np.ndarray:
+        return np.asarray((distances >= self.inner) & (distances <= self.outer))
+
+    def visible(self, disc: Disc, frame: Frame) -> np.ndarray:
+        """Its part in the FOV, for a `disc` at the frame's scale. Raises Unmeasurable if that is too little."""
+        ring = np.zeros(frame.size[::-1], np.uint8)
+        for radius, value in ((self.outer, 1), (self.inner, 0)):
+            cv2.circle(ring, np.rint(disc.centre).astype(int).tolist(), round(radius * disc.diameter), value, -1)
+        part = ring.view(bool) & frame.inside
+        share = np.count_nonzero(part) / (np.pi * disc.diameter**2 * (self.outer**2 - self.inner**2))
+        if share < self.least_in_view:
+            raise Unmeasurable(f"Only {share:.0%} of the zone {self.title} is in view.")
+        return part
+
+
+CALIBRE_ZONE, OUTER_ZONE = Zone(1, 1.5, 0.65), Zone(1, 2.5, 0.5)
+
+
+def point_of(eye: Eye, name: str) -> tuple[float, float]:
+    if (point := eye.points[name]) is None:
+        raise Unmeasurable(f"No {name.replace('_', ' ')} was found.")
+    return point
+
+
+def disc_of(eye: Eye) -> Disc:
+    """The mask's largest region, in the photograph's pixels. Raises Unmeasurable unless it can be a whole disc."""
+    return eye.once("disc", lambda: _disc(eye))
+
+
+def _disc(eye: Eye) -> Disc:
+    mask = eye.masks[OPTIC_DISC].view(np.uint8)
+    left, top, width, height = cv2.boundingRect(mask)
+    if not width:
+        raise Unmeasurable("No optic disc was found.")
+    _, regions, statistics, centres = cv2.connectedComponentsWithStats(mask[top : top + height, left : left + width])
+    largest = 1 + statistics[1:, cv2.CC_STAT_AREA].argmax()
+    diameter = 2 * np.sqrt(statistics[largest, cv2.CC_STAT_AREA] / np.pi)
+    (outline,), _ = cv2.findContours((regions == largest).view(np.uint8), cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE)
+    roundness = (diameter / (2 * cv2.minEnclosingCircle(outline)[1] + 1)) ** 2
+    smallest, widest = PLAUSIBLE_DIAMETERS
+    if roundness < LEAST_ROUNDNESS or not smallest <= diameter / eye.fov.diameter <= widest:
+        raise Unmeasurable("What was found of the optic disc does not have a disc's size or shape.")
+    disc = Disc(centres[largest] + (left, top), float(diameter))
+    if cv2.pointPolygonTest(eye.fov.outline, disc.centre.tolist(), True) < LEAST_FROM_RIM * diameter:
+        raise Unmeasurable("The optic disc is cut by the rim of the FOV, so its size is unknown.")
+    return disc
