@@ -15,6 +15,7 @@ from fundus_core.datasets.labels import Photograph
 from fundus_core.datasets.samples import Sample
 from fundus_core.measurements.declaration import Values
 from fundus_core.measurements.geometry import curvatures
+from fundus_core.measurements.lines import Lines
 from fundus_core.parallel import map_ahead
 
 Measure = Callable[..., Values]
@@ -65,9 +66,10 @@ def against_ranks(table: Path) -> dict[str, float]:
     """Spearman's correlation with RET-TORT's ranks. A cubic spline joins the points along each vessel."""
 
     def tortuosity(vessel: pd.DataFrame) -> float:
-        points = vessel[["x", "y"]].drop_duplicates().to_numpy()
-        along = np.concatenate([[0], np.hypot(*np.diff(points, axis=0).T).cumsum()])
-        return float(curvatures(CubicSpline(along, points, bc_type="natural")(np.arange(along[-1])))[1].mean())
+        points = vessel[["x", "y"]].drop_duplicates().to_numpy() @ (1, 1j)
+        along = Lines.of([points]).along
+        spline = CubicSpline(along, points, bc_type="natural")(np.arange(along[-1]))
+        return float(curvatures(Lines.of([spline]).evenly_spaced()).mean())
 
     found = {}
     for kind, rows in pd.read_csv(table).groupby("kind"):

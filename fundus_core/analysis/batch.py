@@ -8,6 +8,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from threadpoolctl import threadpool_limits
+
 from fundus_core import __version__
 from fundus_core.analysis.cluster import map_on_cluster
 from fundus_core.analysis.given import own_masks, pixel_sizes
@@ -99,7 +101,8 @@ def analyze_files(
         folder.begin(found.photographs, settings, encode_json(run))
         job = AnalyzeFile(folder.path, folder.earlier, chosen, settings, tta, probabilities, fundus_check, workers)
         outcomes = map_on_cluster(job, photographs, scheduler) if scheduler else map_ahead(job, photographs, workers)
-        with closing(outcomes), progress_bar() as bar:
+        # The workers fill the cores, and threads of the matrix products would only spin beside them.
+        with closing(outcomes), progress_bar() as bar, threadpool_limits(1, "blas"):
             finished = list(bar.track(outcomes, len(photographs), description="Analysing"))
         records = [record for record, _ in finished]
         statuses, columns = Counter(record.status for record in records), _columns(chosen, records)

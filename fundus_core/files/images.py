@@ -1,5 +1,6 @@
 """Photographs from files and arrays, however they were saved, and pictures to files."""
 
+from functools import lru_cache
 from pathlib import Path
 
 import cv2
@@ -47,8 +48,14 @@ def on_black(pixels: np.ndarray) -> np.ndarray:
 def encode_png(pixels: np.ndarray) -> bytes:
     """A boolean mask as 0 and 255, or a grey or RGB array as it is."""
     if pixels.dtype == bool:
-        pixels = pixels.view(np.uint8) * np.uint8(255)
+        return encode_png(pixels.view(np.uint8) * np.uint8(255)) if pixels.any() else _empty_png(pixels.shape)
     return bytes(cv2.imencode(".png", pixels[..., ::-1] if pixels.ndim == 3 else pixels)[1])
+
+
+@lru_cache(8)
+def _empty_png(shape: tuple[int, ...]) -> bytes:
+    """Most eyes lack most lesions."""
+    return encode_png(np.zeros(shape, np.uint8))
 
 
 def write_png(path: Path, pixels: np.ndarray) -> None:

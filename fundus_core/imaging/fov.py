@@ -1,6 +1,7 @@
 """The field of view (FOV): the part of a photograph that shows the retina."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import NamedTuple
 
 import cv2
@@ -44,7 +45,7 @@ class Fov:
         height, width = image.shape[:2]
         return cls(Box(0, 0, width, height).corners, (height, width))
 
-    @property
+    @cached_property
     def box(self) -> Box:
         left, top = np.rint(self.outline.min(axis=0)).astype(int).tolist()
         right, bottom = np.rint(self.outline.max(axis=0)).astype(int).tolist()
@@ -72,14 +73,19 @@ class Fov:
         return canvas.view(bool)
 
     def crop(self, image: np.ndarray, box: Box | None = None) -> np.ndarray:
-        """The photograph within `box` (by default the FOV's), black outside the FOV.
+        """The photograph within `box` (by default the FOV's), black outside the FOV."""
+        box = box or self.box
+        return self.blacked_out(image[box.slices], box)
+
+    def blacked_out(self, pixels: np.ndarray, box: Box) -> np.ndarray:
+        """The pixels of `box`, at any size, black outside the FOV.
 
         Every network and every picture gets its pixels here, so captions and the surround reach none of them.
         """
-        box = box or self.box
-        pixels = cv2.copyTo(image[box.slices], self.mask(box).view(np.uint8))
+        height, width = pixels.shape[:2]
+        pixels = cv2.copyTo(pixels, self.mask(box, (width, height)).view(np.uint8))
         if len(self.outline) > 4:  # Networks take the steps of a hard rim for exudates.
-            cv2.polylines(pixels, [self._drawn(box, *box[2:])], True, (0, 0, 0), 1, cv2.LINE_AA, SUBPIXEL_BITS)
+            cv2.polylines(pixels, [self._drawn(box, width, height)], True, (0, 0, 0), 1, cv2.LINE_AA, SUBPIXEL_BITS)
         return np.asarray(pixels)
 
     def _drawn(self, box: Box, width: int, height: int) -> np.ndarray:

@@ -14,13 +14,32 @@ from fundus_core.imaging.settings import Preprocessing
 # The illumination is a blur whose sigma is one pixel of a copy this wide: 1/32 of the FOV's diameter.
 ILLUMINATION_GRID = 32
 LARGEST_DEVIATION = 8
+SMALLEST_HALVED = 400
 RELATIVE_GAIN = 14  # It gives a typical retina's green a deviation of about 1.
 
 
 def resize(array: np.ndarray, size: tuple[int, int], enlarging: int = cv2.INTER_LINEAR) -> np.ndarray:
     """To (width, height), averaging areas when shrinking so that thin vessels do not alias."""
-    shrinking = size[0] * size[1] < array.shape[0] * array.shape[1]
-    return cv2.resize(array, size, interpolation=cv2.INTER_AREA if shrinking else enlarging)
+    return _resized(*_halved(array, size), size, enlarging)
+
+
+def _halved(array: np.ndarray, size: tuple[int, int]) -> tuple[np.ndarray, np.ndarray]:
+    """Halve it while it stays at least `size`, which OpenCV does many times faster than any other shrinking.
+
+    Also gives its true width and height, which an odd side leaves a fraction off the array's.
+    """
+    extent = np.array(array.shape[1::-1], float)
+    while array.dtype == np.uint8 and (extent >= 2 * np.maximum(size, SMALLEST_HALVED)).all():
+        array, extent = cv2.resize(array, None, fx=0.5, fy=0.5, interpolation=cv2.INTER_AREA), extent / 2
+    return array, extent
+
+
+def _resized(array: np.ndarray, extent: np.ndarray, size: tuple[int, int], enlarging: int) -> np.ndarray:
+    method = cv2.INTER_AREA if size[0] * size[1] < extent.prod() else enlarging
+    factors = size / extent
+    if (np.abs(factors * array.shape[1::-1] - size) < 0.49).all():
+        return cv2.resize(array, None, fx=factors[0], fy=factors[1], interpolation=method)
+    return cv2.resize(array, size, interpolation=method)
 
 
 @dataclass(frozen=True)
@@ -38,7 +57,8 @@ class Frame:
 
     def cut(self, image: np.ndarray) -> np.ndarray:
         """The RGB photograph at working scale, black outside the FOV."""
-        return resize(self.fov.crop(image, self.box), self.size, cv2.INTER_CUBIC)
+        pixels, extent = _halved(image[self.box.slices], self.size)
+        return _resized(self.fov.blacked_out(pixels, self.box), extent, self.size, cv2.INTER_CUBIC)
 
     def coverage(self, mask: np.ndarray) -> np.ndarray:
         """A native-size mask or probability map at working scale, uint8 from 0 to 255."""
@@ -58,11 +78,13 @@ class Frame:
     def from_photograph(self, places: ArrayLike) -> np.ndarray:
         return np.asarray((np.add(places, 0.5) - self.box[:2]) * self.size / self.box[2:] - 0.5)
 
-    def restore(self, probabilities: np.ndarray) -> np.ndarray:
-        """A working-scale map (h, w) at the photograph's size, zero outside the FOV."""
-        native = np.zeros(self.fov.shape, np.float32)
-        resized = cv2.resize(probabilities, (self.box.width, self.box.height), interpolation=cv2.INTER_LINEAR)
-        np.multiply(resized, self.fov.mask(self.box), out=native[self.box.slices])
+    def restore(self, probabilities: np.ndarray, threshold: float | None = None) -> np.ndarray:
+        """A working-scale map (h, w) at the photograph's size, zero outside the FOV. With `threshold`, as a mask."""
+        native = np.zeros(self.fov.shape, np.float32 if threshold is None else bool)
+        if threshold is None or probabilities.max() >= threshold:
+            resized = cv2.resize(probabilities, (self.box.width, self.box.height), interpolation=cv2.INTER_LINEAR)
+            values = resized if threshold is None else resized >= threshold
+            np.multiply(values, self.fov.mask(self.box), out=native[self.box.slices])
         return native
 
 

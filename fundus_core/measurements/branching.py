@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import partial
+from functools import cached_property, partial
 
 import cv2
 import numpy as np
@@ -11,6 +11,7 @@ from fundus_core.measurements.centrelines import by_junction
 from fundus_core.measurements.declaration import Column, Measurement, Unmeasurable
 from fundus_core.measurements.eye import Eye
 from fundus_core.measurements.geometry import curvatures, direction
+from fundus_core.measurements.lines import as_xy
 from fundus_core.measurements.tree import SINGULAR, Tree, tree_of
 from fundus_core.measurements.zones import OUTER_ZONE, Disc, disc_of
 from fundus_core.targets import OPTIC_DISC
@@ -36,7 +37,7 @@ class InZone:
     def of(cls, eye: Eye, name: str) -> "InZone":
         disc, tree = disc_of(eye), tree_of(eye, name)
         disc = disc.at(tree.frame)
-        inside = OUTER_ZONE.holds(disc.distances(tree.points)) & np.isfinite(tree.point_widths)
+        inside = OUTER_ZONE.holds(disc.distances(tree.lines.points)) & np.isfinite(tree.widths)
         part = cls(tree, disc, OUTER_ZONE.visible(disc, tree.frame), inside)
         if inside.sum() < LEAST_LENGTH * disc.diameter:
             raise Unmeasurable(f"Too few {name} could be measured {OUTER_ZONE.title}.")
@@ -44,7 +45,7 @@ class InZone:
 
     @property
     def widths(self) -> np.ndarray:
-        return self.tree.point_widths[self.inside]
+        return self.tree.widths[self.inside]
 
     def density(self) -> float:
         return float(100 * self.widths.sum() / np.count_nonzero(self.visible))
@@ -56,46 +57,48 @@ class InZone:
         """Minkowski's: the area within r of the centrelines grows as r^(2 - D). It needs no grid of boxes."""
         window = left, top, width, height = cv2.boundingRect(self.visible.view(np.uint8))
         empty = np.ones((height, width), np.uint8)
-        x, y = np.rint(self.tree.points[self.inside] - window[:2]).astype(int).clip(0, (width - 1, height - 1)).T
+        x, y = (
+            np.rint(as_xy(self.tree.lines.points[self.inside]) - window[:2])
+            .astype(int)
+            .clip(0, (width - 1, height - 1))
+            .T
+        )
         empty[y, x] = 0
         distances = cv2.distanceTransform(empty, cv2.DIST_L2, 5)[self.visible[top : top + height, left : left + width]]
         areas = [np.count_nonzero(distances <= radius * self.disc.diameter) for radius in RADII]
         return float(2 - np.polyfit(np.log(RADII), np.log(areas), 1)[0])
 
     def tortuosity(self) -> float:
-        turning = weight = 0.0
-        for segment, widths in zip(self.tree.segments, self.tree.widths, strict=True):
-            long = len(widths) >= SHORTEST_BRANCH * self.disc.diameter and np.isfinite(widths[0])
-            if long and OUTER_ZONE.holds(self.disc.distances(segment.points)).any():
-                places, turns = curvatures(segment.points)
-                weights = OUTER_ZONE.holds(self.disc.distances(places)) * widths.mean() ** 2
-                turning, weight = turning + turns @ weights, weight + weights.sum()
-        if not weight:
+        runs = self.tree.lines.runs
+        long = self.inside & (runs.counts >= SHORTEST_BRANCH * self.disc.diameter)[runs.owners]
+        if not long.any():
             raise Unmeasurable(f"The vessels {OUTER_ZONE.title} are too broken to judge their bends.")
-        return float(turning / weight * self.disc.diameter)
+        turns = curvatures(self.tree.lines)[long]
+        return float(np.average(turns, weights=self.tree.widths[long] ** 2) * self.disc.diameter)
 
+    @cached_property
     def angles(self) -> list[float]:
-        """Between the two branches at each bifurcation. The third segment, nearest the disc, is their trunk."""
+        """Between the two branches at each bifurcation. The third line, which heads for the disc, is their trunk."""
         start, stop = (max(round(share * self.disc.diameter), 1) for share in ANGLE_STRETCH)
         found = []
-        for segments in by_junction(self.tree.segments).values():
-            if len(segments) == 3 and OUTER_ZONE.holds(self.disc.distances(segments[0].points[0])):
-                runs = sorted((s.points[:stop] for s in segments), key=lambda run: self._outwards(run))
+        for lines in by_junction(self.tree.lines, self.tree.ends).values():
+            if len(lines) == 3 and OUTER_ZONE.holds(self.disc.distances(lines[0][0])):
+                runs = sorted((points[:stop] for points in lines), key=self._outwards)
                 if min(map(len, runs[1:])) >= max(SHORTEST_BRANCH * self.disc.diameter, start + 2):
                     first, second = (direction(run[start:]) for run in runs[1:])
-                    found.append(float(np.degrees(np.arccos((first @ second).clip(-1, 1)))))
+                    found.append(abs(float(np.angle(first * second.conjugate(), deg=True))))
         return found
 
     def bifurcations(self) -> float:
-        return len(self.angles())
+        return len(self.angles)
 
     def median_angle(self) -> float:
-        if len(angles := self.angles()) < FEWEST_ANGLES:
+        if len(angles := self.angles) < FEWEST_ANGLES:
             raise Unmeasurable(f"There are too few bifurcations {OUTER_ZONE.title} for their median angle.")
         return float(np.median(angles))
 
     def _outwards(self, run: np.ndarray) -> float:
-        return float(direction(run) @ (run[0] - self.disc.centre))
+        return (direction(run).conjugate() * (complex(run[0]) - complex(*self.disc.centre))).real
 
 
 def branching_measurements(name: str) -> list[Measurement]:

@@ -8,7 +8,7 @@ import numpy as np
 
 from fundus_core.measurements.declaration import Column, Measurement, Unmeasurable
 from fundus_core.measurements.eye import Eye
-from fundus_core.measurements.geometry import direction
+from fundus_core.measurements.lines import as_xy
 from fundus_core.measurements.tree import tree_of
 from fundus_core.measurements.zones import CALIBRE_ZONE, disc_of
 from fundus_core.targets import ARTERIES, OPTIC_DISC, VEINS
@@ -54,20 +54,20 @@ def _widest(eye: Eye, name: str) -> list[Crossings]:
     disc, tree = disc_of(eye), tree_of(eye, name)
     disc = disc.at(tree.frame)
     CALIBRE_ZONE.visible(disc, tree.frame)
-    found: list[list[tuple[float, np.ndarray, np.ndarray]]] = [[] for _ in CIRCLES]
-    for segment, widths in zip(tree.segments, tree.widths, strict=True):
-        distances = disc.distances(segment.points)
-        if np.isfinite(widths[0]):
-            for circle in np.flatnonzero((distances.min() <= CIRCLES) & (distances.max() >= CIRCLES)):
-                at = np.abs(distances - CIRCLES[circle]).argmin()
-                place, along = segment.points[at], direction(segment.points[max(at - 2, 0) : at + 3])
-                found[circle].append(
-                    (widths[at] / tree.frame.scale, tree.frame.to_photograph(place), along[::-1] * (-1, 1))
-                )
-    chosen = [sorted(vessels, key=lambda vessel: -vessel[0])[:WIDEST] for vessels in found if len(vessels) >= WIDEST]
+    points, owners = tree.lines.points, tree.lines.runs.owners
+    rings = CIRCLES.searchsorted(disc.distances(points))
+    steps = np.flatnonzero((np.diff(rings) != 0) & (np.diff(owners) == 0) & np.isfinite(tree.widths[:-1]))
+    circles, chosen = np.minimum(rings[steps], rings[steps + 1]), []
+    for circle in range(len(CIRCLES)):
+        crossing = steps[circles == circle]
+        crossing = crossing[np.unique(owners[crossing], return_index=True)[1]]  # A winding vessel counts once.
+        if len(six := crossing[np.argsort(-tree.widths[crossing])[:WIDEST]]) == WIDEST:
+            normals = 1j * np.sign(points[six + 1] - points[six])
+            places = tree.frame.to_photograph(as_xy(points[six]))
+            chosen.append(Crossings(tree.widths[six] / tree.frame.scale, places, as_xy(normals)))
     if len(chosen) < FEWEST_CIRCLES:
         raise Unmeasurable(f"Fewer than six {name} could be measured {CALIBRE_ZONE.title}.")
-    return [Crossings(*map(np.array, zip(*six, strict=True))) for six in chosen]
+    return chosen
 
 
 def _equivalent(name: str, eye: Eye) -> list[float]:

@@ -1,10 +1,13 @@
 """A mask's centrelines as a graph: smooth segments that meet at junctions."""
 
 from collections import defaultdict
-from dataclasses import dataclass
+from collections.abc import Sequence
+from typing import NamedTuple
 
 import cv2
 import numpy as np
+
+from fundus_core.measurements.lines import Lines, Runs
 
 FREE_END = 0
 SMOOTHING = 3.0  # In pixels: enough to remove a skeleton's staircase.
@@ -13,12 +16,11 @@ SHORTEST_SPUR = 8
 _RING = np.array([[1, 2, 4], [128, 0, 8], [64, 32, 16]], np.float32)
 _BITS = np.unpackbits(np.arange(256, dtype=np.uint8)[:, None], axis=1)
 # The skeleton leaves a junction on three sides or more. Counting neighbours would take each corner for one.
-_BRANCHING = (((_BITS > np.roll(_BITS, 1, axis=1)).sum(axis=1) > 2) | (_BITS.sum(axis=1) > 4)).view(np.uint8)
+_BRANCHING = (((np.roll(_BITS, 1, axis=1) < _BITS).sum(axis=1) > 2) | (_BITS.sum(axis=1) > 4)).view(np.uint8)
 
 
-@dataclass(frozen=True, eq=False)
-class Segment:
-    """`points` (n, 2) are (x, y), one pixel apart. `ends` are the junctions at the first and last, or FREE_END."""
+class Segment(NamedTuple):
+    """`points` are x + iy. `ends` are the junctions at the first and at the last, or FREE_END."""
 
     points: np.ndarray
     ends: tuple[int, int]
@@ -28,8 +30,8 @@ class Segment:
         return Segment(self.points[::-1], self.ends[::-1])
 
 
-def trace(mask: np.ndarray) -> list[Segment]:
-    """The segments between the junctions of a boolean mask's skeleton, without the spurs that a rough edge leaves."""
+def trace(mask: np.ndarray) -> tuple[Lines, list[tuple[int, int]]]:
+    """The lines between the junctions of a mask's skeleton, and their ends. A rough edge's spurs are left out."""
     from skimage.morphology import skeletonize
 
     skeleton = skeletonize(mask, method="zhang").view(np.uint8)
@@ -38,51 +40,47 @@ def trace(mask: np.ndarray) -> list[Segment]:
     _, numbers = cv2.connectedComponents(junctions, ltype=cv2.CV_16U)
     near = cv2.dilate(numbers, np.ones((3, 3), np.uint8))
 
-    segments = []
-    for outline in cv2.findContours(skeleton & ~junctions, cv2.RETR_LIST, cv2.CHAIN_APPROX_NONE)[0]:
-        if (points := _one_way(outline[:, 0])) is not None:
-            first, last = (int(near[y, x]) for x, y in points[[0, -1]])
-            segments.append(Segment(points, (first, last)))
-    kept = [s for s in segments if FREE_END not in s.ends or len(s.points) >= SHORTEST_SPUR]
-    return [Segment(smoothed(s.points, SMOOTHING), s.ends) for s in _joined(kept) if len(s.points) > 2]
+    pixels = _one_way(cv2.findContours(skeleton & ~junctions, cv2.RETR_LIST, cv2.CHAIN_APPROX_NONE)[0])
+    tips = pixels.points[np.column_stack([pixels.runs.starts, pixels.runs.lasts])]
+    ends = near[tips.imag.astype(int), tips.real.astype(int)].tolist()
+    found = (
+        Segment(points, (first, last))
+        for points, (first, last) in zip(pixels.runs.split(pixels.points), ends, strict=True)
+    )
+    kept = _joined(
+        [segment for segment in found if FREE_END not in segment.ends or len(segment.points) >= SHORTEST_SPUR]
+    )
+    kept = [segment for segment in kept if len(segment.points) > 2]
+    lines = Lines.of([segment.points for segment in kept]).evenly_spaced().smoothed(SMOOTHING).evenly_spaced()
+    return lines, [segment.ends for segment in kept]
 
 
-def by_junction(segments: list[Segment]) -> dict[int, list[Segment]]:
-    """The segments at each junction, each turned so that it starts there."""
+def by_junction(lines: Lines, ends: list[tuple[int, int]]) -> dict[int, list[np.ndarray]]:
+    """The lines at each junction, each turned so that it starts there."""
     found = defaultdict(list)
-    for segment in segments:
-        for turned in (segment, segment.reversed):
-            found[turned.ends[0]].append(turned)
+    for points, (first, last) in zip(lines.runs.split(lines.points), ends, strict=True):
+        found[first].append(points)
+        found[last].append(points[::-1])
     found.pop(FREE_END, None)
     return found
 
 
-def smoothed(points: np.ndarray, sigma: float) -> np.ndarray:
-    """A line of points one pixel apart, after a Gaussian along it that leaves its ends in place."""
-    line = _evenly_spaced(points.astype(float))
-    reach = min(round(3 * sigma), len(line) - 1)
-    extended = np.concatenate([2 * line[0] - line[reach:0:-1], line, 2 * line[-1] - line[-2 : -reach - 2 : -1]])
-    kernel = np.exp(-0.5 * (np.arange(-reach, reach + 1) / sigma) ** 2)
-    return _evenly_spaced(np.column_stack([np.convolve(axis, kernel / kernel.sum(), "valid") for axis in extended.T]))
+def _one_way(outlines: Sequence[np.ndarray]) -> Lines:
+    """A thin line's outline runs along it and back: take the longest way between two turns. A loop has none."""
+    runs = Runs(np.fromiter(map(len, outlines), int))
+    points = np.concatenate([np.empty((0, 1, 2)), *outlines])[:, 0] @ (1, 1j)
 
+    def around(owners: np.ndarray, ranks: np.ndarray) -> np.ndarray:
+        return np.asarray(points[runs.starts[owners] + ranks % runs.counts[owners]])
 
-def _evenly_spaced(points: np.ndarray) -> np.ndarray:
-    along = np.concatenate([[0], np.hypot(*np.diff(points, axis=0).T).cumsum()])
-    places = np.linspace(0, along[-1], max(round(along[-1]), 2) + 1)
-    return np.column_stack([np.interp(places, along, axis) for axis in points.T])
-
-
-def _one_way(outline: np.ndarray) -> np.ndarray | None:
-    """A thin line's outline runs along it and back. None for a closed loop."""
-    if len(outline) == 1:
-        return outline
-    ring = np.concatenate([outline[-1:], outline, outline[:1]])
-    turns = np.flatnonzero(((ring[:-2] - outline) * (ring[2:] - outline)).sum(axis=1) > 0)
-    if len(turns) < 2:
-        return None
-    longest = np.diff(turns, append=turns[0] + len(outline)).argmax()
-    stop = (turns[(longest + 1) % len(turns)] - turns[longest]) % len(outline)
-    return np.roll(outline, -turns[longest], axis=0)[: stop + 1]
+    before, after = (around(runs.owners, runs.ranks + step) - points for step in (-1, 1))
+    turns = np.flatnonzero(((before * after.conj()).real > 0) | (runs.counts[runs.owners] == 1))
+    owners, ranks = runs.owners[turns], runs.ranks[turns]
+    following = np.where(np.diff(owners, append=-1), ranks[owners.searchsorted(owners)], np.roll(ranks, -1))
+    steps = (following - ranks) % runs.counts[owners]
+    longest = np.lexsort((-steps, owners))[np.diff(owners, prepend=-1) > 0]
+    ways = Runs(steps[longest] + 1)
+    return Lines(around(owners[longest][ways.owners], ranks[longest][ways.owners] + ways.ranks), ways)
 
 
 def _joined(segments: list[Segment]) -> list[Segment]:

@@ -4,17 +4,19 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from fundus_core.measurements.centrelines import smoothed
+from fundus_core.measurements.lines import Lines
 
 # Bends are judged after a Gaussian of this many pixels along the line, at the standard scale.
 CURVATURE_SMOOTHING = 8.0
 
 
-def curvatures(points: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Places along a line (n, 2), one pixel apart, and how sharply it turns at each, in radians per pixel."""
-    line = smoothed(points, CURVATURE_SMOOTHING)
-    steps = np.diff(line[:, 0] + 1j * line[:, 1])
-    return line[1:-1], np.abs(np.angle(steps[1:] * steps[:-1].conj())) / (np.abs(steps).mean() + 1e-9)
+def curvatures(lines: Lines) -> np.ndarray:
+    """How sharply evenly spaced lines turn at each point, in radians per pixel. It is 0 at their ends."""
+    points, runs = lines.smoothed(CURVATURE_SMOOTHING).points, lines.runs
+    before, after = points - np.roll(points, 1), np.roll(points, -1) - points
+    turns = np.abs(np.angle(after * before.conj()))
+    turns[runs.starts] = turns[runs.lasts] = 0
+    return np.asarray(turns)
 
 
 def box_dimension(mask: np.ndarray, sides: Sequence[int]) -> float:
@@ -29,7 +31,7 @@ def box_dimension(mask: np.ndarray, sides: Sequence[int]) -> float:
     return float(-np.polyfit(np.log(sides), np.log(counts), 1)[0])
 
 
-def direction(points: np.ndarray) -> np.ndarray:
-    """The unit vector of the straight line that fits a run of points, from its first to its last."""
-    slope = np.linspace(-1, 1, len(points)) @ points
-    return np.asarray(slope / (np.linalg.norm(slope) + 1e-9))
+def direction(points: np.ndarray) -> complex:
+    """The unit vector of the straight line that fits a run of points x + iy, from its first to its last."""
+    slope = complex((np.arange(len(points)) - (len(points) - 1) / 2) @ points)
+    return slope / (abs(slope) + 1e-9)

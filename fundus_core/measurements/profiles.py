@@ -4,15 +4,16 @@ A profile is fitted with a dark bar that is blurred by a Gaussian, on a sloping 
 whole photograph, so that it is not taken for width.
 """
 
+import math
+from collections.abc import Iterable, Iterator
 from functools import lru_cache
 from typing import NamedTuple
 
 import cv2
 import numpy as np
-from scipy.special import ndtr
 
 # Lengths are pixels of the standard scale.
-ACROSS = np.arange(-26, 26.1, 1.0)
+ACROSS = np.arange(-26, 27, dtype=np.float32)
 WIDTHS = np.geomspace(1.5, 34, 30)
 OFFSETS = np.arange(-2, 2.1, 0.5)
 BLURS = np.geomspace(0.4, 5, 9)
@@ -21,7 +22,9 @@ LEAST_BACKGROUND = 2
 MARGIN = 5  # Of background on either side of the mask.
 POINTS_PER_PROFILE = 4
 LEAST_EXPLAINED = 0.5
-PROFILES_FOR_BLUR = 200
+PROFILES_FOR_BLUR = 120
+_DEVIATIONS = np.linspace(-4, 4, 401)
+_NORMAL_CDF = np.array([math.erfc(-x / math.sqrt(2)) / 2 for x in _DEVIATIONS])
 
 
 class Sections(NamedTuple):
@@ -40,17 +43,19 @@ class Sections(NamedTuple):
 
 
 def cross_sections(
-    grey: np.ndarray, mask: np.ndarray, background: np.ndarray, centres: np.ndarray, directions: np.ndarray
+    grey: np.ndarray, mask: np.ndarray, background: np.ndarray, centres: np.ndarray, normals: np.ndarray
 ) -> Sections:
-    """`background` is the retina without any vessel. `centres` and unit `directions` are (n, POINTS_PER_PROFILE, 2)."""
+    """`background` is the retina without any vessel. `centres` and `normals` are (n, POINTS_PER_PROFILE), as x + iy."""
     if not len(centres):
         return Sections(np.empty((0, len(ACROSS))), np.empty((0, len(ACROSS))), np.empty(0), np.empty(0, bool))
-    normals = directions[..., ::-1] * (-1, 1)
-    places = (centres[..., None, :] + ACROSS[:, None] * normals[..., None, :]).astype(np.float32)
+    starts, steps = (array.T.astype(np.complex64)[..., None] for array in (centres, normals))
+    places = (
+        np.ascontiguousarray(starts + ACROSS * steps).view(np.float32).reshape(POINTS_PER_PROFILE, -1, len(ACROSS), 2)
+    )
 
     def sampled(array: np.ndarray, interpolation: int = cv2.INTER_LINEAR) -> np.ndarray:
-        cuts = cv2.remap(array.astype(np.float32, copy=False), places.reshape(-1, len(ACROSS), 2), None, interpolation)
-        return np.asarray(cuts.reshape(len(centres), POINTS_PER_PROFILE, -1).mean(axis=1))
+        values = array.astype(np.float32, copy=False)
+        return np.asarray(sum(cv2.remap(values, cut, None, interpolation) for cut in places) / POINTS_PER_PROFILE)
 
     covered, middle = sampled(mask), len(ACROSS) // 2
     left, right = (
@@ -70,7 +75,7 @@ def fit_widths(sections: Sections, blur: float) -> np.ndarray:
     """NaN where a bar does not explain the profile."""
     widths = np.full(len(sections.clear), np.nan)
     if sections.clear.any():
-        explained = _explained(sections.profiles[sections.clear], sections.weights[sections.clear], blur)
+        (explained,) = _explained(sections.profiles[sections.clear], sections.weights[sections.clear], [blur])
         trusted = (explained.max(axis=1) >= LEAST_EXPLAINED) & (explained.argmax(axis=1) < len(WIDTHS) - 1)
         widths[sections.clear] = np.where(trusted, np.exp(_peak(explained, np.log(WIDTHS))), np.nan)
     return widths
@@ -83,19 +88,21 @@ def fit_blur(sections: Sections) -> float:
     profiles, weights = sections.profiles[sections.clear], sections.weights[sections.clear]
     order = np.argsort(-_without_background(profiles, weights)[1])[: len(profiles) // 2 + 1]
     chosen = order[:: len(order) // PROFILES_FOR_BLUR + 1]
-    fits = [-np.log(1.002 - _explained(profiles[chosen], weights[chosen], blur).max(axis=1)).mean() for blur in BLURS]
+    fits = [-np.log(1.002 - found.max(axis=1)).mean() for found in _explained(profiles[chosen], weights[chosen], BLURS)]
     return float(np.exp(_peak(np.array([fits]), np.log(BLURS))[0]))
 
 
-def _explained(profiles: np.ndarray, weights: np.ndarray, blur: float) -> np.ndarray:
-    """(n, WIDTHS): the share of each profile's variance around its background that a dark bar explains at best."""
-    bars = _bars(blur)
+def _explained(profiles: np.ndarray, weights: np.ndarray, blurs: Iterable[float]) -> Iterator[np.ndarray]:
+    """For each blur, (n, WIDTHS): the share of a profile's variance around its background that a dark bar explains."""
     residuals, variance, (level, slope) = _without_background(profiles, weights)
-    energy = weights @ (bars * bars) - (weights * level @ bars) ** 2 - (weights * slope @ bars) ** 2
-    darkness = np.maximum(-(weights * residuals) @ bars, 0)
-    # The floor keeps rounding errors from favouring a bar that fills the whole window.
-    explained = darkness**2 / (np.maximum(energy, 0.05) * variance[:, None] + 1e-6)
-    return np.asarray(explained.reshape(len(profiles), len(OFFSETS), len(WIDTHS)).max(axis=1))
+    terms = weights * np.stack([level, slope, -residuals])
+    for blur in blurs:
+        bars = _bars(blur)
+        as_level, as_slope, darkness = terms @ bars
+        # The floor keeps rounding errors from favouring a bar that fills the whole window.
+        energy = np.maximum(weights @ (bars * bars) - as_level * as_level - as_slope * as_slope, 0.05)
+        gain = (darkness * np.abs(darkness) / energy).reshape(len(profiles), len(OFFSETS), len(WIDTHS)).max(axis=1)
+        yield np.maximum(gain, 0) / (variance[:, None] + 1e-6)
 
 
 def _without_background(profiles: np.ndarray, weights: np.ndarray) -> tuple[np.ndarray, np.ndarray, list[np.ndarray]]:
@@ -105,7 +112,7 @@ def _without_background(profiles: np.ndarray, weights: np.ndarray) -> tuple[np.n
         return np.asarray((weights * first * second).sum(axis=1, keepdims=True))
 
     terms: list[np.ndarray] = []
-    for term in (np.ones_like(profiles), np.broadcast_to(ACROSS.astype(np.float32), profiles.shape)):
+    for term in (np.ones_like(profiles), np.broadcast_to(ACROSS, profiles.shape)):
         term = term - sum(dot(term, earlier) * earlier for earlier in terms)
         terms.append(term / np.sqrt(dot(term, term) + 1e-6))
         profiles = profiles - dot(profiles, terms[-1]) * terms[-1]
@@ -116,9 +123,8 @@ def _without_background(profiles: np.ndarray, weights: np.ndarray) -> tuple[np.n
 def _bars(blur: float) -> np.ndarray:
     """(ACROSS, OFFSETS · WIDTHS)."""
     x, edge = (ACROSS[:, None] - OFFSETS)[..., None], np.hypot(blur, ROUNDNESS * WIDTHS)
-    return np.asarray(
-        (ndtr((x + WIDTHS / 2) / edge) - ndtr((x - WIDTHS / 2) / edge)).reshape(len(ACROSS), -1), np.float32
-    )
+    rising, falling = (np.interp((x + side * WIDTHS / 2) / edge, _DEVIATIONS, _NORMAL_CDF) for side in (1, -1))
+    return np.asarray((rising - falling).reshape(len(ACROSS), -1), np.float32)
 
 
 def _peak(values: np.ndarray, grid: np.ndarray) -> np.ndarray:

@@ -1,16 +1,18 @@
 """One graph for each kind of vessel, with a width at every point."""
 
 from dataclasses import dataclass
-from functools import cached_property, reduce
+from functools import reduce
+from typing import NamedTuple
 
 import cv2
 import numpy as np
 
 from fundus_core.imaging.preprocessing import Frame, frame_for, resize
 from fundus_core.imaging.settings import Preprocessing
-from fundus_core.measurements.centrelines import Segment, trace
+from fundus_core.measurements.centrelines import trace
 from fundus_core.measurements.declaration import Unmeasurable
 from fundus_core.measurements.eye import Eye
+from fundus_core.measurements.lines import Lines, Runs
 from fundus_core.measurements.profiles import POINTS_PER_PROFILE, Sections, cross_sections, fit_blur, fit_widths
 from fundus_core.targets import ARTERIES, TARGETS, VEINS, VESSELS
 
@@ -23,20 +25,26 @@ _CUTS = np.linspace(-0.35 * STRETCH, 0.35 * STRETCH, POINTS_PER_PROFILE).round()
 
 @dataclass(frozen=True, eq=False)
 class Tree:
-    """At the standard scale. `widths` has a value for each point of each segment, or NaN where none could be fitted."""
+    """At the standard scale.
+
+    Attributes:
+        ends: The junctions at the ends of each line.
+        widths: At each point of the lines. NaN along a line on which none could be fitted.
+    """
 
     frame: Frame
-    mask: np.ndarray
-    segments: list[Segment]
-    widths: list[np.ndarray]
+    lines: Lines
+    ends: list[tuple[int, int]]
+    widths: np.ndarray
 
-    @cached_property
-    def points(self) -> np.ndarray:
-        return np.concatenate([np.empty((0, 2)), *(segment.points for segment in self.segments)])
 
-    @cached_property
-    def point_widths(self) -> np.ndarray:
-        return np.concatenate([[], *self.widths])
+class _Cuts(NamedTuple):
+    """A section across each stretch of the lines. `middles` are the stretches' places among the points."""
+
+    lines: Lines
+    ends: list[tuple[int, int]]
+    middles: np.ndarray
+    sections: Sections
 
 
 def standard_frame(eye: Eye) -> Frame:
@@ -50,41 +58,39 @@ def tree_of(eye: Eye, name: str) -> Tree:
 
 
 def _tree(eye: Eye, name: str) -> Tree:
-    segments, middles, sections = _cuts(eye, name)
-    widths = [np.full(len(segment.points), np.nan) for segment in segments]
-    fitted = fit_widths(sections, _blur(eye))
+    lines, ends, middles, sections = _cuts(eye, name)
+    fitted, widths = fit_widths(sections, _blur(eye)), np.full(len(lines.points), np.nan)
     if (known := np.isfinite(fitted) & (sections.drawn > 0)).any():
         # Beside another vessel, the mask's width stands in, scaled as it is to the fitted widths elsewhere.
         widest = known & (sections.drawn >= np.median(sections.drawn[known]))
         scaled = sections.drawn * np.median(fitted[widest] / sections.drawn[widest])
-        ends = np.cumsum([0, *map(len, middles)])
-        for along, places, start, stop in zip(widths, middles, ends, ends[1:], strict=False):
-            values = (fitted if known[start:stop].any() else scaled)[start:stop]
-            if (usable := np.isfinite(values)).any():
-                along[:] = np.interp(np.arange(len(along)), places[usable], _running_median(values[usable]))
-    return Tree(standard_frame(eye), standard_masks(eye)[name], segments, widths)
+        owners = lines.runs.owners[middles]
+        usable = known | ~np.isin(owners, owners[known])
+        stretches = Runs(np.bincount(owners[usable], minlength=len(ends)))
+        values, middles = _running_median(np.where(known, fitted, scaled)[usable], stretches), middles[usable]
+        points = np.flatnonzero(stretches.counts[lines.runs.owners])
+        first, last = (middles[end[lines.runs.owners[points]]] for end in (stretches.starts, stretches.lasts))
+        widths[points] = np.interp(points.clip(first, last), middles, values)
+    return Tree(standard_frame(eye), lines, ends, widths)
 
 
 def _blur(eye: Eye) -> float:
     """One for all kinds of vessel, so that it cancels in their ratio."""
-    return eye.once("blur", lambda: fit_blur(_cuts(eye, next(iter(standard_masks(eye))))[2]))
+    return eye.once("blur", lambda: fit_blur(_cuts(eye, next(iter(standard_masks(eye)))).sections))
 
 
-def _cuts(eye: Eye, name: str) -> tuple[list[Segment], list[np.ndarray], Sections]:
-    """The segments, the middles of each one's stretches, and a section across every stretch."""
-
-    def make() -> tuple[list[Segment], list[np.ndarray], Sections]:
+def _cuts(eye: Eye, name: str) -> _Cuts:
+    def make() -> _Cuts:
         frame, masks = standard_frame(eye), standard_masks(eye)
-        segments = trace(masks[name])
-        middles = [np.arange(STRETCH // 2, len(segment.points) - STRETCH // 2, STRETCH) for segment in segments]
-        starts = np.cumsum([0, *(len(segment.points) for segment in segments)])
-        places = np.concatenate([np.empty(0, int), *map(np.add, middles, starts)])[:, None] + _CUTS
-        points = np.concatenate([np.empty((0, 2)), *(segment.points for segment in segments)])
-        directions = points[places + 1] - points[places - 1]
-        directions /= np.linalg.norm(directions, axis=-1, keepdims=True) + 1e-9
+        lines, ends = trace(masks[name])
+        runs, half = lines.runs, STRETCH // 2
+        middles = np.flatnonzero((runs.ranks % STRETCH == half) & (runs.ranks < runs.counts[runs.owners] - half))
+        places = middles[:, None] + _CUTS
+        directions = lines.points[places + 1] - lines.points[places - 1]
         grey = eye.once("standard grey", lambda: _standard_grey(eye, frame))
         background = eye.once("background", lambda: frame.inside & ~reduce(np.logical_or, masks.values()))
-        return segments, middles, cross_sections(grey, masks[name], background, points[places], directions)
+        normals = 1j * directions / (np.abs(directions) + 1e-9)
+        return _Cuts(lines, ends, middles, cross_sections(grey, masks[name], background, lines.points[places], normals))
 
     return eye.once(("cuts", name), make)
 
@@ -96,14 +102,14 @@ def standard_masks(eye: Eye) -> dict[str, np.ndarray]:
 
 
 def _standard_grey(eye: Eye, frame: Frame) -> np.ndarray:
-    """Brightness and not green, since JPEG blurs colour. As floats, since a vessel may be a few levels deep."""
+    """Brightness and not green, since JPEG blurs colour. A small photograph is enlarged as floats."""
     grey = cv2.cvtColor(eye.photograph[frame.box.slices], cv2.COLOR_RGB2GRAY)
-    return resize(grey.astype(np.float32), frame.size, cv2.INTER_CUBIC)
+    return np.asarray(
+        resize(grey if frame.scale < 0.5 else grey.astype(np.float32), frame.size, cv2.INTER_CUBIC), np.float32
+    )
 
 
-def _running_median(values: np.ndarray) -> np.ndarray:
-    """Over five stretches, so that a crossing or a reflex does not show as a bulge."""
-    if len(values) < 3:
-        return np.full_like(values, values.min())
-    extended = np.concatenate([values[2:0:-1], values, values[-2:-4:-1]])
-    return np.sort(np.lib.stride_tricks.sliding_window_view(extended, 5), axis=1)[:, 2]
+def _running_median(values: np.ndarray, runs: Runs) -> np.ndarray:
+    """Over five stretches of a line, so that a crossing or a reflex does not show as a bulge."""
+    windows = np.sort(values[runs.mirrored(runs.owners[:, None], runs.ranks[:, None] + np.arange(-2, 3))], axis=1)
+    return np.where(runs.counts[runs.owners] < 3, windows[:, 0], windows[:, 2])

@@ -22,19 +22,18 @@ def _fractal_dimension(eye: Eye) -> list[float]:
 
 
 def _mean_width(eye: Eye) -> list[float]:
-    widths = tree_of(eye, VESSELS).point_widths
+    widths = tree_of(eye, VESSELS).widths
     if not (known := np.isfinite(widths)).any():
         raise Unmeasurable(_TOO_FEW)
     return [float(100 * widths[known].mean() / STANDARD_DIAMETER)]
 
 
 def _arc_over_chord(eye: Eye) -> list[float]:
-    lines = [segment.points for segment in tree_of(eye, VESSELS).segments if len(segment.points) >= SHORTEST_BRANCH]
-    # The points of a line are evenly spaced.
-    arcs = sum((len(line) - 1) * np.hypot(*(line[1] - line[0])) for line in lines)
-    if not (chords := sum(np.hypot(*(line[-1] - line[0])) for line in lines)):
+    lines = tree_of(eye, VESSELS).lines
+    chords = np.abs(lines.points[lines.runs.lasts] - lines.points[lines.runs.starts])
+    if not (long := (lines.lengths >= SHORTEST_BRANCH) & (chords > 0)).any():
         raise Unmeasurable(_TOO_FEW)
-    return [max(float(arcs / chords), 1.0)]
+    return [float(lines.lengths[long].sum() / chords[long].sum())]
 
 
 _of_vessels = partial(Measurement, "all vessels", (VESSELS,))

@@ -27,8 +27,8 @@ class Disc:
         return Disc(frame.from_photograph(self.centre), self.diameter * frame.scale)
 
     def distances(self, points: np.ndarray) -> np.ndarray:
-        """Of (..., 2) points from the centre, in diameters."""
-        return np.asarray(np.linalg.norm(points - self.centre, axis=-1) / self.diameter)
+        """Of points x + iy from the centre, in diameters."""
+        return np.asarray(np.abs(points - complex(*self.centre)) / self.diameter)
 
 
 @dataclass(frozen=True)

@@ -50,7 +50,7 @@ class Segmentation:
         return float(peaks(reduce(np.maximum, cv2.split(self.output)), EVIDENCE_PEAKS)[0].mean())
 
     def mask(self, structure: str) -> np.ndarray:
-        return self.probabilities(structure) >= self.card.thresholds[structure]
+        return self.frame.restore(self.channel(structure), self.card.thresholds[structure])
 
 
 @dataclass(frozen=True)

@@ -82,7 +82,9 @@ def test_calibres_do_not_depend_on_size_mask_or_blur(side, fatter, blur):
     )
     for kind, prefix in (("arteries", "artery"), ("veins", "vein")):
         tree, widths = tree_of(eye, kind), np.array(WIDTHS[kind])
-        found = sorted((np.median(along) / tree.frame.scale / scale for along in tree.widths), reverse=True)
+        found = sorted(
+            (np.median(along) / tree.frame.scale / scale for along in tree.lines.runs.split(tree.widths)), reverse=True
+        )
         assert found[:6] == pytest.approx(widths[:6], rel=0.03)
         assert values[f"{prefix}_mean_calibre_px"] == pytest.approx(scale * widths @ widths / widths.sum(), rel=0.03)
         area = np.pi * DISC**2 * (2.5**2 - 1)
