@@ -29,6 +29,7 @@ class Target:
         scale: The FOV's diameter in pixels at which its smallest parts survive.
         single: Whether an eye has just one, so that the clean-up keeps one region.
         sparse_labels: Whether a missing mask means that the eye shows none. Otherwise it means that none was drawn.
+        part_of: The structure of which this one is a kind.
         scores: Those that are printed first.
     """
 
@@ -39,6 +40,7 @@ class Target:
     scale: int = 512
     single: bool = False
     sparse_labels: bool = False
+    part_of: str | None = None
     scores: tuple[str, ...] = ("f1", "iou")
 
     @property
@@ -55,8 +57,8 @@ TARGETS = {
     target.name: target
     for target in (
         replace(_TREE, name=VESSELS, colour=(0, 229, 255)),
-        replace(_TREE, name=ARTERIES, colour=(255, 40, 60)),
-        replace(_TREE, name=VEINS, colour=(60, 120, 255)),
+        replace(_TREE, name=ARTERIES, colour=(255, 40, 60), part_of=VESSELS),
+        replace(_TREE, name=VEINS, colour=(60, 120, 255), part_of=VESSELS),
         replace(_LESION, name="microaneurysms", colour=(0, 255, 70), scale=1536),
         replace(_LESION, name="haemorrhages", colour=(255, 0, 255), scale=768),
         replace(_LESION, name="hard_exudates", colour=(255, 255, 0), scale=1280),

@@ -11,6 +11,7 @@ from fundus_core.models.card import Card
 from fundus_core.targets import Target
 from fundus_core.training.fine_tuning import knows, preparing_as
 from fundus_core.training.recipes import SegmentationRecipe
+from keras_lmbf.presets import PRESETS, Preset
 
 # Table 2: the width and height that each data set is resized to.
 PAPER_SIZES = {
@@ -33,12 +34,15 @@ OTHER_DISCS = replace(OTHER_CAMERAS, zoom=0.5, colour=0.5, flattening=1, shading
 
 
 def recipe_for(
-    name: str, targets: Sequence[Target], dataset: str, stride: int = 1, start: Card | None = None
+    name: str, targets: Sequence[Target], dataset: str, preset: Preset = PRESETS["paper"], start: Card | None = None
 ) -> SegmentationRecipe:
-    """`stride` is the preset's, and `start` the card of the model to start from."""
+    """`start` is the card of the model to start from."""
     check_choice("recipe", name, ("tuned", "robust", "paper"))
     shapes, names = {target.shape for target in targets}, tuple(target.name for target in targets)
-    recipe = _paper(shapes, dataset) if name == "paper" else _tuned(shapes, _scale(targets, dataset), stride)
+    recipe = _paper(shapes, dataset) if name == "paper" else _tuned(shapes, _scale(targets, dataset), preset.stride)
+    if preset.context and name != "paper":  # Its coarsest level must see more than a patch's padding.
+        patch = min(2 * 64 * preset.stride, min(recipe.preprocessing.size))
+        recipe = replace(recipe, patch=patch, batch=4, wide_patch=patch * 3 // 2, wide_every=4)
     if name == "robust":
         recipe = replace(recipe, name=name, augmentation=OTHER_DISCS if shapes == {"region"} else OTHER_CAMERAS)
     if start and set(names) & set(start.classes):

@@ -60,12 +60,14 @@ def plan_for(arguments: Arguments) -> "Plan":
     preset = origin.preset(PRESETS, arguments.preset)
     sources = labelled_sources(arguments, names)
     sources = with_unlabelled(sources, arguments, origin.teacher, names, classifies=False)
+    if not arguments.task:  # Of the starting model's targets, those that the data label.
+        names = tuple(name for name in names if any(name in source.dataset.classes for source in sources)) or names
     check_covered(sources, names)
     targets = [target(name, [point for source in sources for point in source.dataset.points]) for name in names]
     sources = with_healthy_eyes(sources, several(arguments.healthy), targets)
 
     recipe = origin.recipe(SegmentationRecipe, arguments.recipe) or recipe_for(
-        arguments.recipe, targets, sources[0].dataset.name, preset.stride, origin.starting_card
+        arguments.recipe, targets, sources[0].dataset.name, preset, origin.starting_card
     )
     recipe = with_overrides(recipe, arguments)
     side = min(recipe.preprocessing.size)

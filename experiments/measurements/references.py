@@ -14,7 +14,7 @@ from experiments.measurements.agreement import agreement
 from fundus_core.datasets.labels import Photograph
 from fundus_core.datasets.samples import Sample
 from fundus_core.measurements.declaration import Values
-from fundus_core.measurements.geometry import curvatures
+from fundus_core.measurements.geometry import tortuosity_density
 from fundus_core.measurements.lines import Lines
 from fundus_core.parallel import map_ahead
 
@@ -69,7 +69,7 @@ def against_ranks(table: Path) -> dict[str, float]:
         points = vessel[["x", "y"]].drop_duplicates().to_numpy() @ (1, 1j)
         along = Lines.of([points]).along
         spline = CubicSpline(along, points, bc_type="natural")(np.arange(along[-1]))
-        return float(curvatures(Lines.of([spline]).evenly_spaced()).mean())
+        return float(tortuosity_density(Lines.of([spline]).evenly_spaced()).mean())
 
     found = {}
     for kind, rows in pd.read_csv(table).groupby("kind"):

@@ -20,7 +20,10 @@ def main(
 ) -> None:
     """Train a shipped model, stage by stage. After a kill, the same command resumes."""
     check_choice("shipped model", model, MODELS)
-    say(f"The model is {import_module(f'experiments.shipped.{model}').build(data, out / model).path}.")
+    from experiments.shipped.stage import finished
+
+    recipe = import_module(f"experiments.shipped.{model}")
+    say(f"The model is {finished(recipe.build(data, out / model), out / model / model, **recipe.DESCRIPTION).path}.")
 
 
 if __name__ == "__main__":

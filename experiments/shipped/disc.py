@@ -25,12 +25,9 @@ from keras_lmbf.recipes import OTHER_DISCS, recipe_for
 
 TARGETS = (OPTIC_DISC, FOVEA)
 RECIPE = replace(
-    recipe_for("robust", list(map(target, TARGETS)), "idrid", stride=2),
+    recipe_for("robust", list(map(target, TARGETS)), "idrid", PRESETS["deeper"]),
     augmentation=replace(OTHER_DISCS, zoom=0.35, shrinking=2, jpeg=0.1, rim=0.2),
-    patch=256,
-    batch=4,
     wide_patch=320,
-    wide_every=4,
     focus=0.6,
     prior=0.02,
     learning_rate=0.006,
@@ -42,6 +39,9 @@ SIDE = RECIPE.preprocessing.size[0]
 ODIR_IMAGES = 1500
 # A label that a model made is kept only if the eye's anatomy agrees with it.
 DISC_DIAMETERS, FOVEA_DISTANCES, STEEPEST_SLOPE = (0.1, 0.3), (1.8, 3.4), 0.5
+DESCRIPTION = {
+    "known_faults": "It can take in the atrophy around a myopic disc, and miss a fovea that disease has hidden."
+}
 
 
 def build(data: Path, out: Path) -> ModelFolder:

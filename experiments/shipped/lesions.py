@@ -24,13 +24,12 @@ from keras_lmbf.presets import PRESETS
 from keras_lmbf.recipes import OTHER_CAMERAS, recipe_for
 
 RECIPE = replace(
-    recipe_for("robust", list(map(target, LESIONS)), "idrid", stride=2),
+    recipe_for("robust", list(map(target, LESIONS)), "idrid", PRESETS["deeper"]),
     preprocessing=Preprocessing("fov", (1280, 1280), "relative"),
     augmentation=replace(OTHER_CAMERAS, shift=0.3, mixing=0.2, blur=2.5, noise=0.25, shrinking=3.2, jpeg=0.2),
     patch=160,
     batch=8,
     wide_patch=320,
-    wide_every=4,
     focus=0.6,
     tile=1280,
     learning_rate=0.005,
@@ -40,6 +39,7 @@ RECIPE = replace(
 SECOND = replace(RECIPE, learning_rate=0.004, steps=14_000, validations=10)
 NO_LESION = dict.fromkeys(LESIONS, Absent())
 SEARCHED_NORMAL, KEPT_NORMAL, DISEASED, MISTAKES_AN_EYE = 700, 350, 120, 5
+DESCRIPTION = {"known_faults": "It marks specks in some healthy eyes, and takes drusen and laser scars for exudates."}
 
 
 def healthy_at_full_size(data: Path, part: str) -> list[Sample]:

@@ -16,6 +16,10 @@ from paddle_omsa.recipes import recipe_for
 
 HARD_NEGATIVES = 200
 STEPS = 4000
+DESCRIPTION = {
+    "positive_means": "pathological myopia",
+    "known_faults": "It misses some mild cases, and can take other atrophy for myopia. It says nothing of short sight.",
+}
 
 
 def build(data: Path, out: Path) -> ModelFolder:

@@ -39,6 +39,9 @@ SIDE = 384
 FINE_SIGNS = "mild non|drusen|epiretinal|pathological myopia|laser spot"
 HAZY_MEDIA = "cataract|opacity"
 PICTURES = ("astronaut", "brick", "camera", "chelsea", "coffee", "coins", "grass", "gravel", "immunohistochemistry")
+DESCRIPTION = {
+    "known_faults": "It passes some poor photographs, and its idea of poor is one grading of screening pictures."
+}
 
 Change = Callable[[np.random.Generator, np.ndarray], np.ndarray]
 

@@ -3,8 +3,10 @@
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
-from fundus_core.models.folder import ModelFolder
+from fundus_core.files.atomic import write_bytes
+from fundus_core.models.folder import CARD, EXPORT, WEIGHTS, ModelFolder
 from fundus_core.training.arguments import TrainerArguments
 from fundus_core.training.origin import Origin
 from fundus_core.training.plan import Plan
@@ -33,4 +35,12 @@ def train_stage(
     else:
         origin = Origin.of(arguments, "paddle_omsa")
         omsa.run_plan(Plan.of("paddle_omsa", arguments, origin, sources, classes, preset, recipe))
+    return ModelFolder.open(out)
+
+
+def finished(folder: ModelFolder, out: Path, **fields: Any) -> ModelFolder:
+    """The files that ship, with those fields of the card filled in."""
+    for name in (WEIGHTS, EXPORT):
+        write_bytes(out / name, (folder.path / name).read_bytes())
+    replace(folder.card, **fields).write(out / CARD)
     return ModelFolder.open(out)

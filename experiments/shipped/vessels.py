@@ -15,16 +15,15 @@ from keras_lmbf.recipes import OTHER_CAMERAS, recipe_for
 TARGETS = (VESSELS, ARTERIES, VEINS)
 # Telling arteries from veins takes a wide view, and colours that are not mixed beyond recognition.
 RECIPE = replace(
-    recipe_for("robust", list(map(target, TARGETS)), "drive", stride=2),
+    recipe_for("robust", list(map(target, TARGETS)), "drive", PRESETS["deeper"]),
     augmentation=replace(OTHER_CAMERAS, zoom=0.45, mixing=0.2, shrinking=2.2, jpeg=0.15),
-    patch=256,
-    batch=4,
-    wide_patch=384,
-    wide_every=4,
     learning_rate=0.004,
     steps=24_000,
     validations=16,
 )
+DESCRIPTION = {
+    "known_faults": "It can mix up arteries and veins, most often thin ones, and can mark choroidal vessels."
+}
 
 
 def labelled(data: Path) -> list[Source]:

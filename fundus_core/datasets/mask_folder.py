@@ -92,9 +92,10 @@ def _masks(
         for name in filter(listed.__contains__, others):
             found[name] = {image: MapLayer(path, legend, name) for image, path in maps.items()}
         return found, [*own, *listed]
-    if loose and len(wanted) == 1 and others:
-        found[others[0]] = {image: Mask(path) for image, path in paired(loose, folder, complete=True).items()}
-    elif loose and others:
+    wholes = [name for name in wanted if target(name).part_of not in wanted]
+    if loose and len(wholes) == 1 and wholes[0] in others:
+        found[wholes[0]] = {image: Mask(path) for image, path in paired(loose, folder, complete=True).items()}
+    elif loose and set(wholes) & set(others):
         raise UserError(
             f"The masks in {folder} do not say which of {listing(wanted)} they show. "
             "Put them into one subfolder for each structure, or add a legend.csv."

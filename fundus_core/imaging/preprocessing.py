@@ -30,16 +30,15 @@ def _halved(array: np.ndarray, size: tuple[int, int]) -> tuple[np.ndarray, np.nd
     """
     extent = np.array(array.shape[1::-1], float)
     while array.dtype == np.uint8 and (extent >= 2 * np.maximum(size, SMALLEST_HALVED)).all():
+        if (np.abs(np.rint(np.divide(array.shape[1::-1], 2)) - extent / 2) * size >= 0.49 * extent / 2).any():
+            break  # The odd sides would add up to a pixel of the result.
         array, extent = cv2.resize(array, None, fx=0.5, fy=0.5, interpolation=cv2.INTER_AREA), extent / 2
     return array, extent
 
 
 def _resized(array: np.ndarray, extent: np.ndarray, size: tuple[int, int], enlarging: int) -> np.ndarray:
     method = cv2.INTER_AREA if size[0] * size[1] < extent.prod() else enlarging
-    factors = size / extent
-    if (np.abs(factors * array.shape[1::-1] - size) < 0.49).all():
-        return cv2.resize(array, None, fx=factors[0], fy=factors[1], interpolation=method)
-    return cv2.resize(array, size, interpolation=method)
+    return cv2.resize(array, None, fx=size[0] / extent[0], fy=size[1] / extent[1], interpolation=method)
 
 
 @dataclass(frozen=True)

@@ -10,7 +10,7 @@ import numpy as np
 from fundus_core.measurements.centrelines import by_junction
 from fundus_core.measurements.declaration import Column, Measurement, Unmeasurable
 from fundus_core.measurements.eye import Eye
-from fundus_core.measurements.geometry import curvatures, direction
+from fundus_core.measurements.geometry import direction, tortuosity_density
 from fundus_core.measurements.lines import as_xy
 from fundus_core.measurements.tree import SINGULAR, Tree, tree_of
 from fundus_core.measurements.zones import OUTER_ZONE, Disc, disc_of
@@ -73,8 +73,8 @@ class InZone:
         long = self.inside & (runs.counts >= SHORTEST_BRANCH * self.disc.diameter)[runs.owners]
         if not long.any():
             raise Unmeasurable(f"The vessels {OUTER_ZONE.title} are too broken to judge their bends.")
-        turns = curvatures(self.tree.lines)[long]
-        return float(np.average(turns, weights=self.tree.widths[long] ** 2) * self.disc.diameter)
+        bends = tortuosity_density(self.tree.lines)[long]
+        return float(np.average(bends, weights=self.tree.widths[long] ** 2) * self.disc.diameter)
 
     @cached_property
     def angles(self) -> list[float]:
@@ -138,8 +138,8 @@ def branching_measurements(name: str) -> list[Measurement]:
             InZone.tortuosity,
             Column(
                 f"{kind}_tortuosity",
-                "radians per disc diameter",
-                "Their mean absolute curvature in that zone, weighted by cross-section. 0 is straight.",
+                "per disc diameter",
+                "Tortuosity density in that zone: each bend's arc over chord, less one, summed and divided by length.",
                 main=True,
             ),
         ),

@@ -4,19 +4,28 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from fundus_core.measurements.lines import Lines
+from fundus_core.measurements.lines import Lines, Runs
 
 # Bends are judged after a Gaussian of this many pixels along the line, at the standard scale.
 CURVATURE_SMOOTHING = 8.0
 
 
-def curvatures(lines: Lines) -> np.ndarray:
-    """How sharply evenly spaced lines turn at each point, in radians per pixel. It is 0 at their ends."""
-    points, runs = lines.smoothed(CURVATURE_SMOOTHING).points, lines.runs
-    before, after = points - np.roll(points, 1), np.roll(points, -1) - points
-    turns = np.abs(np.angle(after * before.conj()))
-    turns[runs.starts] = turns[runs.lasts] = 0
-    return np.asarray(turns)
+def tortuosity_density(lines: Lines) -> np.ndarray:
+    """At each point of evenly spaced lines, per pixel (after Grisan et al. 2008).
+
+    A line is cut into bends where it changes from turning left to right. Each bend adds its arc over its chord, less
+    one, which is spread over its points. So the mean grows with both the number and the depth of the bends.
+    """
+    smooth = lines.smoothed(CURVATURE_SMOOTHING)
+    points = smooth.points
+    turns_left = ((np.roll(points, -1) - points) * (points - np.roll(points, 1)).conj()).imag > 0
+    begins = turns_left != np.roll(turns_left, 1)
+    begins[lines.runs.starts] = True
+    bends = Runs(np.diff(np.flatnonzero(begins), append=len(points)))
+    arcs, chords = Lines(points, bends).lengths, np.abs(points[bends.lasts] - points[bends.starts])
+    # A loop counts as no more than a half circle and a bit.
+    excess = np.minimum((arcs - chords) / (chords + 1e-9), 1)
+    return np.asarray((excess / bends.counts)[bends.owners])
 
 
 def box_dimension(mask: np.ndarray, sides: Sequence[int]) -> float:

@@ -109,11 +109,8 @@ class MaskBatches:
     def batch(self, step: int) -> Batch:
         rng = np.random.default_rng([self._card.seed, step])
         recipe = self._recipe
-        side = (
-            max(recipe.wide_patch, recipe.patch)
-            if recipe.wide_every and step % recipe.wide_every == 0
-            else recipe.patch
-        )
+        wide = recipe.wide_every and step % recipe.wide_every == 0
+        side = max(recipe.wide_patch, recipe.patch) if wide else recipe.patch
         count = max(recipe.batch * recipe.patch**2 // side**2, 2)
         patches = [self._augmented(rng, side) for _ in range(count)]
         return Batch(*map(np.stack, zip(*patches, strict=True)))

@@ -71,6 +71,7 @@ class Plan:
         elif not arguments.out:
             raise UserError("--out is missing. Name a new folder for the model.")
         tile = recipe.tile if isinstance(recipe, SegmentationRecipe) else None
+        start = origin.starting_card
         card = Card(
             package=package,
             task=task_of(classes) if tile else CLASSIFICATION,
@@ -79,6 +80,7 @@ class Plan:
             activation="sigmoid" if tile and len(classes) > 1 else "softmax",
             preprocessing=recipe.preprocessing,
             tile=tile,
+            least_evidence=start.least_evidence if start and start.classes == classes else 0,
             preset=asdict(preset),
             recipe=asdict(recipe),
             flags=arguments.overrides(),

@@ -5,6 +5,7 @@ import os
 import shutil
 import signal
 import time
+from dataclasses import replace
 
 import cv2
 import numpy as np
@@ -98,7 +99,8 @@ def test_every_kind_of_model_at_once(tmp_path, toy_model, clinic, analyze):
     assert analyze(clinic, "--probabilities", *(word for other in others for word in ("--model", other)))[0] == 0
     out = tmp_path / "out"
     row = table(out)["0.png"]
-    assert all(value for name, value in row.items() if name != "message")
+    assert all(value for name, value in row.items() if name != "message" and "optic_disc" not in name)
+    assert row["message"] == "What was found of the optic disc does not have a disc's size or shape."
     assert [name for name in row if "probability" in name] == [
         *(f"grade_{c}_probability" for c in "abc"),
         "myopia_probability",
@@ -308,3 +310,19 @@ def test_of_two_discs_the_one_with_more_probability_stays(toy_model, tmp_path):
     }
     assert found["vessels"][128, [80, 176]].all()
     assert found["optic_disc"][128, 80] and not found["optic_disc"][:, 128:].any()
+
+
+def test_lesions_need_evidence_and_keep_away_from_the_rim(tmp_path, toy_model, retina):
+    card = replace(ModelFolder.open(toy_model(tmp_path / "toy", LESIONS)).card, least_evidence=0.7)
+    pixels, frame = prepare(retina, Preprocessing("fov", (256, 256), "unit"))
+
+    def marked(*spots):
+        output = np.zeros((1, 256, 256, 4), np.float32)
+        for x, y, height in spots:
+            output[0, y : y + 2, x : x + 2, 2] = height
+        mask = Predictor(card, lambda _: output.copy()).segment_prepared(pixels, frame).mask("hard_exudates")
+        return cv2.connectedComponents(mask.view(np.uint8))[0] - 1
+
+    sure = (60, 100, 0.95), (120, 100, 0.9), (180, 160, 0.8)
+    assert marked(*sure, (100, 200, 0.6), (1, 128, 1)) == 4
+    assert marked(sure[0], (120, 100, 0.6), (1, 128, 1), (253, 128, 1)) == 0

@@ -19,15 +19,13 @@ DISC = 160
 WIDTHS = {"arteries": [11, 10, 9, 8.5, 7.5, 7, 5], "veins": [15, 13.5, 12, 11, 9.5, 9, 6]}
 
 
-def ray(start, degrees, length, bend=0.0):
-    """A line that sets out in a direction and turns by `bend` radians for each unit of length."""
-    headings = np.radians(degrees) + bend * np.arange(length)
-    return start + np.cumsum(np.exp(1j * headings))
+def ray(start, degrees, length):
+    return start + np.arange(1, length + 1) * np.exp(1j * np.radians(degrees))
 
 
-def spokes(centre=500 + 500j, bend=0.0, widths=WIDTHS):
+def spokes(centre=500 + 500j, widths=WIDTHS):
     return [
-        (kind, width, ray(centre + 60 * np.exp(1j * np.radians(degrees)), degrees, 400, bend))
+        (kind, width, ray(centre + 60 * np.exp(1j * np.radians(degrees)), degrees, 400))
         for place, (kind, found) in enumerate(widths.items())
         for i, width in enumerate(found)
         for degrees in [7 + (2 * i + place) * 360 / 14]
@@ -92,13 +90,20 @@ def test_calibres_do_not_depend_on_size_mask_or_blur(side, fatter, blur):
             100 * 1.5 * DISC * widths.sum() / area, rel=0.03
         )
         assert values[f"{prefix}_fractal_dimension"] == pytest.approx(1, abs=0.05)
-        assert values[f"{prefix}_tortuosity"] < 0.2 and values[f"{prefix}_bifurcation_count"] == 0
+        assert values[f"{prefix}_tortuosity"] < 0.002 and values[f"{prefix}_bifurcation_count"] == 0
 
 
-@pytest.mark.parametrize("radius", [200, 300])
-def test_tortuosity_is_the_curvature(radius):
-    values, _ = measured(drawn([(kind, width, line[:330]) for kind, width, line in spokes(bend=1 / radius)]))
-    assert values["vein_tortuosity"] == pytest.approx(DISC / radius, rel=0.05)
+@pytest.mark.parametrize("degrees", [70, 100])
+def test_tortuosity_of_a_chain_of_arcs(degrees):
+    turn, arc, along = np.radians(degrees), 80, np.arange(400)
+    headings = turn * (abs(along % (2 * arc) / arc - 1) - 0.5)
+    waves = [
+        (kind, width, line[0] + np.cumsum(np.exp(1j * headings)) * (line[1] - line[0]))
+        for kind, width, line in spokes()
+    ]
+    expected = (turn / 2 / np.sin(turn / 2) - 1) / arc * DISC
+    # The smoothing takes a little off each bend.
+    assert 0.75 * expected < measured(drawn(waves))[0]["vein_tortuosity"] < expected
 
 
 @pytest.mark.parametrize(("left", "right"), [(25, 25), (10, 60), (45, 45), (20, 85)])

@@ -5,7 +5,7 @@ import pytest
 from fundus_core.imaging.augmentation import RandomView, jitter
 from fundus_core.imaging.fov_detection import detect_fov
 from fundus_core.imaging.patches import grid_centres
-from fundus_core.imaging.preprocessing import prepare
+from fundus_core.imaging.preprocessing import prepare, resize
 from fundus_core.imaging.settings import Augmentation, Preprocessing
 from fundus_core.imaging.tiling import predict_tiled
 
@@ -91,3 +91,31 @@ def test_a_rim_cuts_pixels_and_labels_alike_and_new_light_stays_inside_it():
         assert lit[..., 0].max() <= 1.5
         spreads.append(lit[kept, 1].std())
     assert min(spreads) == 0 and max(spreads) > 0.3
+
+
+def test_relative_contrast_ignores_exposure_and_does_not_amplify_a_blurred_retina(retina):
+    def deviation(image, normalisation):
+        return prepare(image, Preprocessing("fov", (256, 256), normalisation))[0][60:200, 60:200, 1].std()
+
+    blurred = cv2.GaussianBlur(retina, (0, 0), 3)
+    assert deviation(retina // 2, "relative") == pytest.approx(deviation(retina, "relative"), rel=0.05)
+    loss = {name: deviation(blurred, name) / deviation(retina, name) for name in ("relative", "local")}
+    assert loss["relative"] < 0.8 * loss["local"]
+
+
+@pytest.mark.parametrize("side", [1601, 1603, 3299])
+def test_halving_first_shifts_nothing(side):
+    picture = np.zeros((side, side + 2), np.uint8)
+    picture[side - 70 : side - 30, side - 70 : side - 30] = 250
+    moments = cv2.moments(resize(picture, (400, 400)))
+    expected = (side - 50) * 400 / np.array([side + 2, side]) - 0.5
+    assert np.divide((moments["m10"], moments["m01"]), moments["m00"]) == pytest.approx(expected, abs=0.03)
+
+
+@pytest.mark.parametrize("limits", [Augmentation(shrinking=3), Augmentation(jpeg=1)])
+def test_a_poorly_saved_patch_loses_detail_but_keeps_its_place_and_level(limits):
+    rng = np.random.default_rng(0)
+    smooth = cv2.resize(rng.normal(size=(4, 4, 3)).astype(np.float32), (96, 96), interpolation=cv2.INTER_CUBIC)
+    fine = rng.normal(0, 0.3, smooth.shape).astype(np.float32)
+    errors = [(jitter(rng, smooth + fine, limits) - smooth).std() for _ in range(20)]
+    assert min(errors) < 0.8 * fine.std() and max(errors) < 1.3 * fine.std()

@@ -191,3 +191,43 @@ def test_a_cifar10_pickle_cannot_run_code(tmp_path):
     with pytest.raises(UserError, match="no CIFAR-10 batch"):
         load_dataset("cifar10", tmp_path)
     assert not (tmp_path / "ran").exists()
+
+
+def test_arteries_and_veins_as_published_and_beside_their_photographs(tmp_path, save):
+    colours = [
+        (255, 0, 0),
+        (200, 30, 20),
+        (0, 0, 255),
+        (0, 255, 0),
+        (255, 255, 255),
+        (0, 0, 0),
+        (90, 90, 90),
+        (0, 0, 0),
+    ]
+    drawn = np.tile(np.array(colours, np.uint8), (8, 1, 1))
+    for name, part in (("21_training", "training"), ("22_training", "training"), ("01_test", "test")):
+        for root in ("DRIVE", "AV_groundTruth"):
+            save(tmp_path / root / part / "images" / f"{name}.tif", PIXEL + int(name[:2]))
+        save(tmp_path / "AV_groundTruth" / part / "av" / f"{name}.png", drawn)
+        save(tmp_path / "AV_groundTruth" / part / "vessel" / f"{name}.png", drawn.any(axis=2))
+    for name in ("01_h", "02_h", "15_h"):
+        save(tmp_path / f"HRF/images/{name}.jpg", PIXEL)
+        save(tmp_path / f"HRF_AV_GT/{name}_AVmanual.png", drawn)
+    for name, folder in (("rite", "AV_groundTruth"), ("rite", ""), ("hrf_av", "HRF_AV_GT"), ("hrf_av", "")):
+        (sample,) = load_dataset(name, tmp_path / folder, structures=["arteries"]).test
+        truths = {structure: label.truth(sample.open()) for structure, label in sample.labels.items()}
+        found = {structure: np.flatnonzero(truth.mask[0]).tolist() for structure, truth in truths.items()}
+        assert found == {"vessels": [0, 1, 2, 3, 4], "arteries": [0, 1], "veins": [2]}
+        assert np.flatnonzero(truths["veins"].unsure[0]).tolist() == [3, 4] and truths["vessels"].unsure is None
+    assert load_dataset("drive", tmp_path, structures=["vessels"]).test[0].image.parts[-4] == "DRIVE"
+    shutil.rmtree(tmp_path / "HRF")
+    with pytest.raises(UserError, match="need HRF's photographs"):
+        load_dataset("hrf_av", tmp_path / "HRF_AV_GT", structures=["arteries"])
+
+
+def test_rite_lies_on_drives_vessels(data):
+    rite, drive = (load_dataset(name, data(name.upper()), structures=["vessels"]) for name in ("rite", "drive"))
+    assert [[s.name for s in part] for part in parts(rite)] == [[s.name for s in part] for part in parts(drive)]
+    photograph = drive.train[0].open()
+    arteries, veins = (rite.train[0].labels[name].truth(photograph).mask for name in ("arteries", "veins"))
+    assert not (arteries & veins).any() and drive.train[0].labels["vessels"].truth(photograph).mask[veins].mean() > 0.85

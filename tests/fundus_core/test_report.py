@@ -28,7 +28,7 @@ def browser():
 def page(browser):
     with browser.new_context(offline=True) as context:
         page, errors = context.new_page(), []
-        page.set_default_timeout(20_000)
+        page.set_default_timeout(8000)
         page.on("pageerror", lambda error: errors.append(error))
         page.on("request", lambda sent: sent.url.startswith(("file:", "data:", "blob:")) or errors.append(sent.url))
         yield page
