@@ -1,17 +1,21 @@
 """`python -m experiments.pages`: write the published results and the list of columns into docs/, between markers."""
 
+import json
 import re
 from importlib import import_module
 from pathlib import Path
 
 from experiments.markdown import markdown_table
+from experiments.measurements.page import page as validation
+from experiments.provenance import RESULTS
 from experiments.runner.result import QUOTED
 from experiments.runner.table import Table
+from experiments.shipped.scores import as_table
 from fundus_core.analysis.model_set import ModelSet
 from fundus_core.cli.command import run_command
 
 DOCS = Path(__file__).parents[1] / "docs"
-PAGES = ("lmbf-net.md", "omsa-fenet.md", "analyze.md")
+PAGES = ("lmbf-net.md", "omsa-fenet.md", "measurements.md", "models.md")
 _BLOCK = re.compile(r"(<!-- (\w+) -->\n).*?(<!-- end -->)", re.DOTALL)
 
 
@@ -22,6 +26,9 @@ def filled(page: str) -> tuple[str, dict[str, bytes]]:
     def block(match: re.Match[str]) -> str:
         if text := {"omsa_disagreements": _omsa_disagreements, "columns": _columns}.get(match[2]):
             return f"{match[1]}{text()}\n{match[3]}"
+        if match[2] == "measurements" or match[2].startswith("shipped_"):
+            record = json.loads((RESULTS / f"{match[2]}.json").read_bytes())
+            return f"{match[1]}{as_table(record['scores']) if 'scores' in record else validation(record)}\n{match[3]}"
         table: Table = import_module(f"experiments.{match[2]}").TABLE
         result = table.published()
         figures.update(result.figures)

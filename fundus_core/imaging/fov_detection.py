@@ -19,6 +19,7 @@ CLEAR_EDGE, EDGE_REACH = 3, 4
 STRIP_TOLERANCE, STRIP_STEP = 10, 25  # In grey levels: within a strip, and across its edge.
 BLACK = 40
 LEAST_SUPPORT = 0.6  # The share of the sharp edge that a circle must explain. A montage's falls short.
+LEAST_SHARE = 0.5  # Of all that differs from the surround, which a FOV fills at least.
 SECOND_PHOTOGRAPH = 0.35  # Its least area, as a share of the first one's.
 
 
@@ -109,8 +110,9 @@ def _outline(small: np.ndarray) -> tuple[np.ndarray | None, bool]:
         region = cv2.morphologyEx((difference > threshold).view(np.uint8), cv2.MORPH_OPEN, brush)
         if (outline := _fitted_outline(region, sharp, surround.max() >= BLACK)) is not None:
             candidates.append(_Candidate(outline, _evidence(outline, difference, noise), region))
-            if candidates[0].evidence > 0.85 * np.sqrt(4 * np.pi * np.count_nonzero(difference > noise)):
-                break  # A clear edge surrounds all that differs from the surround.
+            area = max(cv2.contourArea(candidates[0].outline), LEAST_SHARE * np.count_nonzero(difference > noise))
+            if candidates[0].evidence > 0.85 * np.sqrt(4 * np.pi * area):
+                break  # A clear edge runs all around it. Any fainter one is that of a frame, as in a turned picture.
     if not candidates:
         return None, False
     most = max(candidate.evidence for candidate in candidates)

@@ -72,7 +72,7 @@ def _widest(eye: Eye, name: str) -> list[Crossings]:
 
 def _equivalent(name: str, eye: Eye) -> list[float]:
     values = [knudtson(six.widths.tolist(), BRANCHING_COEFFICIENTS[name]) for six in widest_vessels(eye, name)]
-    return [float(np.median(values))]
+    return [float(np.mean(values))]
 
 
 def _measurement(name: str, column: str, title: str) -> Measurement:

@@ -113,3 +113,10 @@ def test_nothing_outside_the_fov_reaches_a_network(retina, region, normalisation
         fov.mask()[..., None], retina, np.random.default_rng(0).integers(256, size=retina.shape, dtype="u1")
     )
     assert np.array_equal(prepare(noisy, settings, fov)[0], prepare(retina, settings, fov)[0])
+
+
+@pytest.mark.parametrize("degrees", [3, 10, 30])
+def test_a_turned_photograph_whose_surround_is_not_as_black_as_the_new_corners(retina, degrees):
+    framed = np.pad(np.maximum(np.pad(retina, ((20, 20), (20, 20), (0, 0))), 8), ((90, 90), (90, 90), (0, 0)))
+    turned = cv2.warpAffine(framed, cv2.getRotationMatrix2D((310, 310), degrees, 1), (620, 620))
+    assert detect_fov(turned).area == pytest.approx(detect_fov(retina).area, rel=0.02)
