@@ -1,18 +1,22 @@
 """One training run of a shipped model's recipe. A finished one is not trained again, and an unfinished one resumes."""
 
 from collections.abc import Sequence
-from dataclasses import replace
+from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from fundus_core.files.atomic import write_bytes
-from fundus_core.models.folder import CARD, EXPORT, WEIGHTS, ModelFolder
+from fundus_core.models.folder import CARD, EXPORT, WEIGHTS, ModelFolder, write_arrays
 from fundus_core.training.arguments import TrainerArguments
 from fundus_core.training.origin import Origin
 from fundus_core.training.plan import Plan
 from fundus_core.training.recipes import Recipe, SegmentationRecipe
 from fundus_core.training.sources import Source
 from keras_lmbf import train as lmbf
+from keras_lmbf.presets import PRESETS
+from keras_lmbf.tuning import start_keras
 from paddle_omsa import train as omsa
 
 
@@ -25,7 +29,12 @@ def train_stage(
     init: ModelFolder | None = None,
     teacher: ModelFolder | None = None,
 ) -> ModelFolder:
-    """The new card inherits the images of `init` and of the `teacher` that labelled some of the sources."""
+    """The new card inherits the images of `init` and of the `teacher` that labelled some of the sources.
+
+    A model that `out` already holds is taken as it is, so a copy of a shipped one spares its stages.
+    """
+    if (out / CARD).exists() and (out / EXPORT).exists():
+        return ModelFolder.open(out)
     arguments = TrainerArguments(out=out, init=init.path if init else None)
     if teacher:
         arguments = replace(arguments, teacher=teacher.path, unlabelled=out)
@@ -35,6 +44,22 @@ def train_stage(
     else:
         origin = Origin.of(arguments, "paddle_omsa")
         omsa.run_plan(Plan.of("paddle_omsa", arguments, origin, sources, classes, preset, recipe))
+    return ModelFolder.open(out)
+
+
+def with_context(folder: ModelFolder, out: Path) -> ModelFolder:
+    """A `deep` network as a `deeper` one. The new blocks' BatchNorm has a gain of zero, so they change nothing yet."""
+    if not (out / CARD).exists():
+        start_keras()
+        import keras
+
+        from keras_lmbf.model import build
+
+        keras.utils.set_random_seed(folder.card.seed)
+        network = build(PRESETS["deeper"], len(folder.card.classes))
+        new = {weight.path: weight.numpy() * np.float32(weight.name != "gamma") for weight in network.weights}
+        write_arrays(out / WEIGHTS, new | dict(folder.weights()))
+        replace(folder.card, preset=asdict(PRESETS["deeper"]), export_hashes={}).write(out / CARD)
     return ModelFolder.open(out)
 
 

@@ -48,5 +48,5 @@ def read_results(folder: str | Path) -> "pd.DataFrame":
     if not (path := Path(folder, TABLE)).is_file():
         raise UserError(f"{folder} holds no {TABLE}. Name a folder that `fundus analyze` has written.")
     texts = {"file": lambda name: name.removeprefix("./")}
-    table = pd.read_csv(path, converters=texts, keep_default_na=False, na_values=[""])
-    return table.assign(message=table["message"].fillna("").astype(str)).set_index("file")
+    table = pd.read_csv(path, converters=texts, dtype={"message": str}, keep_default_na=False, na_values=[""])
+    return table.fillna({"message": ""}).set_index("file")
