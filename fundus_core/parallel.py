@@ -5,14 +5,29 @@ from collections import deque
 from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
 from concurrent.futures import Executor, Future, ThreadPoolExecutor
 from itertools import chain
+from pathlib import Path
 from typing import TypeVar
+
+import psutil
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 
 CORES = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-# A worker can hold a few hundred megabytes of a large photograph, so their number is capped.
-WORKERS = min(CORES, 4)
+# A worker holds a few hundred megabytes of a large photograph, and the rest is left to other programs.
+BYTES_PER_WORKER = 10**9
+CONTAINER_LIMITS = (Path("/sys/fs/cgroup/memory.max"), Path("/sys/fs/cgroup/memory/memory.limit_in_bytes"))
+
+
+def workers_for(cores: int, memory: int, limit_files: Iterable[Path]) -> int:
+    """One for each core, as far as the machine's memory and a container's limit allow."""
+    limits = [
+        int(text) for path in limit_files if os.access(path, os.R_OK) and (text := path.read_text().strip()).isdigit()
+    ]
+    return max(min(cores, min([memory, *limits]) // BYTES_PER_WORKER), 1)
+
+
+WORKERS = workers_for(CORES, psutil.virtual_memory().total, CONTAINER_LIMITS)
 
 
 def map_ahead(

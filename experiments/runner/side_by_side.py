@@ -15,12 +15,14 @@ from experiments.runner.runs import Run
 from fundus_core.console import say
 from fundus_core.parallel import WORKERS, map_ahead
 
+MOST_RUNS = 4  # Each takes up to a few gigabytes.
+
 
 def train_side_by_side(bench: Bench, runs: Sequence[Run]) -> None:
     """Train and score what can share the machine. A run that fails is left for its row, which reports the cause."""
     # A run with a budget in minutes would learn less on fewer cores.
     to_do = {run.name: run for run in runs if "steps" in run.flags and not bench.record(run).exists()}
-    workers = min(WORKERS, len(to_do))
+    workers = min(WORKERS, MOST_RUNS, len(to_do))
     if workers < 2 or gpus() or not hasattr(os, "sched_setaffinity"):
         return
     shares = np.array_split(sorted(os.sched_getaffinity(0)), workers)

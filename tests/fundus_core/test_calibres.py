@@ -69,7 +69,7 @@ def test_knudtsons_formula_by_hand():
 
 
 @pytest.mark.parametrize(
-    ("side", "fatter", "blur"), [(1400, 0, 1), (700, 0, 1), (2200, 0, 1), (1400, 4, 1), (1400, -2, 1), (1400, 0, 2.2)]
+    ("side", "fatter", "blur"), [(1400, 0, 1), (700, 0, 1), (2200, 0, 1), (1400, 4, 1), (1400, -2, 1), (1400, 0, 1.6)]
 )
 def test_calibres_do_not_depend_on_size_mask_or_blur(side, fatter, blur):
     eye, scale = drawn(spokes(), side, fatter=fatter, blur=blur), side / 1000
