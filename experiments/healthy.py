@@ -6,21 +6,38 @@ from typing import Annotated
 
 from typer import Option
 
-from experiments.other_cameras import groups
 from fundus_core.cli.command import run_command
 
-FOLDERS = {"HRF, healthy": "hrf", "CHASE_DB1": "chase_db1", "ODIR, normal fundus": "odir"}
+ODIR_IMAGES = 40
+
+
+def healthy(data: Path) -> dict[str, list[Path]]:
+    """By data set, from its training part."""
+    import pandas as pd
+
+    from fundus_core import load_dataset
+
+    def photographs(name: str, folder: str, *structures: str) -> list[Path]:
+        return [Path(str(sample.image)) for sample in load_dataset(name, data / folder, structures=structures).train]
+
+    keywords = pd.read_csv(data / "ODIR/labels.csv", index_col="filename")["keywords"]
+    return {
+        "hrf": [path for path in photographs("hrf", "HRF", "vessels") if path.stem.endswith("_h")],
+        "chase_db1": photographs("chase_db1", "CHASE_DB1", "vessels"),
+        "odir": [path for path in photographs("folder", "ODIR") if keywords[path.name] == "normal fundus"][
+            :ODIR_IMAGES
+        ],
+    }
 
 
 def main(
-    data: Annotated[Path, Option(help="Holds HRF, STARE, CHASE_DB1 and ODIR.")] = Path("data"),
+    data: Annotated[Path, Option(help="Holds HRF, CHASE_DB1 and ODIR.")] = Path("data"),
     out: Annotated[Path, Option(help="Gets one folder for each data set.")] = Path("healthy"),
 ) -> None:
     """Copy the healthy photographs of three data sets' training parts, for `--healthy`."""
-    photographs = groups(data, "train")
-    for group, name in FOLDERS.items():
+    for name, paths in healthy(data).items():
         (out / name).mkdir(parents=True, exist_ok=True)
-        for path in photographs[group]:
+        for path in paths:
             shutil.copy(path, out / name)
 
 
