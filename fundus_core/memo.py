@@ -8,6 +8,8 @@ Result = TypeVar("Result")
 
 
 class Memo:
+    """Use it for slow work: in Python 3.11, `cached_property` makes all threads wait for each other's objects."""
+
     @cached_property
     def _kept(self) -> dict[Hashable, Any]:
         return {}

@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
-from functools import cached_property
 from typing import Protocol
 
 import numpy as np
@@ -54,9 +53,9 @@ class Photograph(Memo):
     def shape(self) -> tuple[int, ...]:
         return self.pixels.shape[:2]
 
-    @cached_property
+    @property
     def fov(self) -> Fov:
-        return detect_fov(self.pixels)
+        return self.once("fov", lambda: detect_fov(self.pixels))
 
     def fitted(self, labels: np.ndarray, source: Source) -> np.ndarray:
         """A boolean mask that was read from `source`, at this photograph's size."""

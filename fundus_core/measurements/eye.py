@@ -2,7 +2,6 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from functools import cached_property
 
 import numpy as np
 
@@ -29,9 +28,9 @@ class Eye(Memo):
     probabilities: dict[str, Mapping[str, float] | None] = field(default_factory=dict)
     pixel_size: float | None = None
 
-    @cached_property
+    @property
     def view(self) -> View:
-        return View.of(self.photograph, self.fov)
+        return self.once("view", lambda: View.of(self.photograph, self.fov))
 
     def has(self, name: str) -> bool:
         """Whether that target or classifier was tried, whatever it found."""
