@@ -48,7 +48,8 @@ def read_rows(path: Path, value: str, columns: Columns, patients: bool = True) -
 def open_table(path: Path, value: str, columns: Columns) -> Table:
     needed = {columns.get(role, role): _patterns(role, columns) for role in ("name", value)}
     flags = "--name-column" + (f" and --{value}-column" if value in ("label", "patient") else "")
-    return read_table(path, needed, f"Add one, or name your own with {flags}.")
+    # `analyze`, which reads pixel sizes, has no flags for columns.
+    return read_table(path, needed, "Add one." if value == "pixel_size" else f"Add one, or name your own with {flags}.")
 
 
 def rows_of(table: Table, values: Sequence[int | None], columns: Columns, patients: bool = True) -> list[Row]:
