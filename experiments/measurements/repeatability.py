@@ -46,9 +46,9 @@ def changed_back(values: Values, matrix: np.ndarray) -> Values:
             result[name], result[other] = back @ np.array([value, values[other], 1], float)
         elif name.endswith("_px") and not name.endswith("_y_px") and value is not None:
             result[name] = float(value) * np.hypot(*back[0, :2])
-    if side := result.get("eye"):
+    if result.get("disc_fovea_angle_degrees") is not None:
         result["disc_fovea_angle_degrees"] += np.degrees(np.arctan2(back[1, 0], back[0, 0])) * (
-            1 if side == "left" else -1
+            1 if result["eye"] == "left" else -1
         )
     return result
 

@@ -40,7 +40,7 @@ ODIR_IMAGES = 1500
 # A label that a model made is kept only if the eye's anatomy agrees with it.
 DISC_DIAMETERS, FOVEA_DISTANCES, STEEPEST_SLOPE = (0.1, 0.3), (1.8, 3.4), 0.5
 DESCRIPTION = {
-    "known_faults": "It can take in the atrophy around a myopic disc, and miss a fovea that disease has hidden."
+    "known_faults": "It can take myopic atrophy or a scar for the disc, and miss a fovea that is faint or diseased."
 }
 
 

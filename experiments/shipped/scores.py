@@ -79,9 +79,13 @@ class Scoring:
         return pd.DataFrame(list(map_ahead(measured, samples)), columns=[column.name for column in models.columns()])
 
     def gradable(self, rows: Any) -> Any:
-        """The first rows of a table of `sets` that are in this part, less those that `quality` turns away."""
-        rows = rows[rows["part"] == self.part][:MOST_IMAGES]
+        """Some rows of a table of `sets` that are in this part, less those that `quality` turns away."""
+        rows = some(rows[rows["part"] == self.part])
         return rows[(self.table(rows["sample"], model="quality")["quality_score"] >= LEAST_SCORE).to_numpy()]
+
+
+def some(rows: Any) -> Any:
+    return rows.sample(min(len(rows), MOST_IMAGES), random_state=0)
 
 
 def share(title: str, measure: str, found: Any) -> Score:
@@ -111,11 +115,15 @@ def of_disc(scoring: Scoring) -> Iterator[Score]:
     samples, centres = sets.hei_med(data).part(scoring.part), sets.hei_med_discs(data)
     hit = within(scoring.table(samples), "optic_disc_centre", [centres[sample.name] for sample in samples], 0.5)
     yield share("HEI-MED", "disc measured, and over the labelled centre", hit)
-    for title, rows in (("ODIR, gradable", sets.odir(data)), ("EyeQ, gradable, cameras left out", sets.eyeq(data))):
-        rows = scoring.gradable(rows)
-        table = scoring.table(rows["sample"])
-        yield share(title, "disc measured", table["optic_disc_diameter_px"].notna())
-        yield share(title, "`eye` given and right", table["eye"].to_numpy() == rows["eye"].to_numpy())
+    rows = scoring.gradable(sets.odir(data))
+    table = scoring.table(rows["sample"])
+    yield share("ODIR, gradable", "disc measured", table["optic_disc_diameter_px"].notna())
+    yield share("ODIR, gradable", "`eye` given", given := table["eye"].notna().to_numpy())
+    yield share("ODIR, gradable", "`eye` right where given", table["eye"].to_numpy()[given] == rows["eye"][given])
+    # Many of EyePACS' photographs are stored inverted, so they cannot test `eye`.
+    table = scoring.table(scoring.gradable(sets.eyeq(data))["sample"])
+    yield share("EyeQ, gradable, cameras left out", "disc measured", table["optic_disc_diameter_px"].notna())
+    yield share("EyeQ, gradable, cameras left out", "fovea found", table["fovea_x_px"].notna())
     drawn = [*idrid.part(scoring.part), *sets.ords(data).part(scoring.part)]
     views = list(map_ahead(disc.at_other_angle, enumerate(drawn * 2)))
     for title, chosen in (
@@ -151,7 +159,7 @@ def of_quality(scoring: Scoring) -> Iterator[Score]:
         yield share(
             f"ODIR, {title}",
             "ungradable",
-            turned_away(odir["sample"][odir["keywords"].str.contains(words)][:MOST_IMAGES]),
+            turned_away(some(odir["sample"][odir["keywords"].str.contains(words)])),
         )
 
 

@@ -4,7 +4,7 @@ import math
 
 from fundus_core.measurements.declaration import QUALITY_GROUP, TEXT, Column, Measurement, Unmeasurable
 from fundus_core.measurements.eye import Eye
-from fundus_core.measurements.zones import disc_of, point_of
+from fundus_core.measurements.zones import Disc, disc_of, point_of, visible_disc
 from fundus_core.targets import FOVEA, OPTIC_DISC
 
 GROUP = "disc and fovea"
@@ -29,14 +29,14 @@ def _disc(eye: Eye) -> list[float]:
     return [*disc.centre.tolist(), 100 * disc.diameter / eye.fov.diameter, disc.diameter]
 
 
-def _to_fovea(eye: Eye) -> tuple[float, float]:
+def _to_fovea(eye: Eye, disc: Disc) -> tuple[float, float]:
     """From the disc's centre, in pixels to the right and down."""
-    right, down = (point_of(eye, FOVEA) - disc_of(eye).centre).tolist()
+    right, down = (point_of(eye, FOVEA) - disc.centre).tolist()
     return right, down
 
 
-def _side_and_angle(eye: Eye) -> tuple[str, float]:
-    right, down = _to_fovea(eye)
+def _side_and_angle(eye: Eye, disc: Disc) -> tuple[str, float]:
+    right, down = _to_fovea(eye, disc)
     if abs(angle := math.degrees(math.atan2(down, abs(right)))) > STEEPEST_DEGREES:
         raise Unmeasurable("The fovea lies above or below the disc, so left and right are uncertain.")
     return "left" if right > 0 else "right", angle
@@ -58,16 +58,19 @@ DISC_TO_FOVEA = (
         GROUP,
         (OPTIC_DISC, FOVEA),
         (Column("disc_fovea_distance_px", "pixels", "From the disc's centre to the fovea.", length=True),),
-        lambda eye: [math.hypot(*_to_fovea(eye))],
+        lambda eye: [math.hypot(*_to_fovea(eye, disc_of(eye)))],
     ),
     Measurement(
         GROUP,
         (OPTIC_DISC, FOVEA),
-        (
-            Column("eye", TEXT, "`left` if the fovea lies right of the disc. A mirrored or inverted picture swaps it."),
-            Column("disc_fovea_angle_degrees", "degrees", "How far the line from disc to fovea slopes downwards."),
-        ),
-        _side_and_angle,
+        (Column("eye", TEXT, "`left` if the fovea lies right of the disc. A mirrored or inverted picture swaps it."),),
+        lambda eye: _side_and_angle(eye, visible_disc(eye))[:1],
+    ),
+    Measurement(
+        GROUP,
+        (OPTIC_DISC, FOVEA),
+        (Column("disc_fovea_angle_degrees", "degrees", "How far the line from disc to fovea slopes downwards."),),
+        lambda eye: _side_and_angle(eye, disc_of(eye))[1:],
     ),
 )
 FOV_DIAMETER = Measurement(

@@ -68,7 +68,15 @@ def point_of(eye: Eye, name: str) -> tuple[float, float]:
 
 
 def disc_of(eye: Eye) -> Disc:
-    """The mask's largest region, in the photograph's pixels. Raises Unmeasurable unless it can be a whole disc."""
+    """In the photograph's pixels. Raises Unmeasurable unless it can be a whole disc."""
+    disc = visible_disc(eye)
+    if cv2.pointPolygonTest(eye.fov.outline, disc.centre.tolist(), True) < LEAST_FROM_RIM * disc.diameter:
+        raise Unmeasurable("The optic disc is cut by the rim of the FOV, so its size is unknown.")
+    return disc
+
+
+def visible_disc(eye: Eye) -> Disc:
+    """The mask's largest region, which the FOV's rim may have cut."""
     return eye.once("disc", lambda: _disc(eye))
 
 
@@ -85,7 +93,4 @@ def _disc(eye: Eye) -> Disc:
     smallest, widest = PLAUSIBLE_DIAMETERS
     if roundness < LEAST_ROUNDNESS or not smallest <= diameter / eye.fov.diameter <= widest:
         raise Unmeasurable("What was found of the optic disc does not have a disc's size or shape.")
-    disc = Disc(centres[largest] + (left, top), float(diameter))
-    if cv2.pointPolygonTest(eye.fov.outline, disc.centre.tolist(), True) < LEAST_FROM_RIM * diameter:
-        raise Unmeasurable("The optic disc is cut by the rim of the FOV, so its size is unknown.")
-    return disc
+    return Disc(centres[largest] + (left, top), float(diameter))

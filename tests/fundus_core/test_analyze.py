@@ -110,7 +110,7 @@ def test_every_kind_of_model_at_once(tmp_path, toy_model, clinic, analyze):
         assert np.array_equal(probabilities > 32767, read_mask(out / f"{structure}/0.png.png"))
     described = json.loads((out / "run.json").read_text())["models"]
     assert (described[2]["name"], described[2]["thresholds"]) == ("d", {"optic_disc": 0.5})
-    assert len({model["hash"] for model in described}) == 5
+    assert len({model["hash"] for model in described}) == 6  # With `quality`.
 
 
 def test_wrong_calls_write_nothing(tmp_path, clinic, analyze, toy_model, model):
@@ -297,7 +297,8 @@ def test_the_shipped_model_sees_the_same_vessels_at_any_size(side, border):
     mask = cv2.resize(other.masks["vessels"][:, border : border + side].astype(np.float32), (1411, 1411)) >= 0.5
     assert 2 * (mask & plain.masks["vessels"]).sum() / (mask.sum() + plain.masks["vessels"].sum()) > 0.92
     assert 10 < plain.measurements["vessel_density_percent_of_fov"] < 20
-    assert other.measurements == pytest.approx(plain.measurements, rel=0.07)
+    expected = plain.measurements | {"fov_diameter_px": plain.measurements["fov_diameter_px"] * side / 1411}
+    assert other.measurements == pytest.approx(expected, rel=0.07)
 
 
 def test_of_two_discs_the_one_with_more_probability_stays(toy_model, tmp_path):

@@ -69,7 +69,7 @@ def test_knudtsons_formula_by_hand():
 
 
 @pytest.mark.parametrize(
-    ("side", "fatter", "blur"), [(1400, 0, 1), (700, 0, 1), (2200, 0, 1), (1400, 4, 1), (1400, -2, 1), (1400, 0, 1.6)]
+    ("side", "fatter", "blur"), [(1400, 0, 1), (700, 0, 1), (2200, 0, 1), (1400, 4, 1), (1400, -2, 1), (1400, 0, 2.2)]
 )
 def test_calibres_do_not_depend_on_size_mask_or_blur(side, fatter, blur):
     eye, scale = drawn(spokes(), side, fatter=fatter, blur=blur), side / 1000
@@ -83,7 +83,9 @@ def test_calibres_do_not_depend_on_size_mask_or_blur(side, fatter, blur):
         found = sorted(
             (np.median(along) / tree.frame.scale / scale for along in tree.lines.runs.split(tree.widths)), reverse=True
         )
-        assert found[:6] == pytest.approx(widths[:6], rel=0.03)
+        wide = widths[:6] >= 4 * blur
+        assert np.array(found[:6])[wide] == pytest.approx(widths[:6][wide], rel=0.03)
+        assert found[:6] == pytest.approx(widths[:6], rel=0.06)
         assert values[f"{prefix}_mean_calibre_px"] == pytest.approx(scale * widths @ widths / widths.sum(), rel=0.03)
         area = np.pi * DISC**2 * (2.5**2 - 1)
         assert values[f"{prefix}_density_percent_of_zone"] == pytest.approx(
@@ -151,6 +153,11 @@ def test_the_fovea_and_the_macula(right, side):
     assert values["haemorrhages_area_percent_of_macula"] == pytest.approx(100 * 400 / (np.pi * DISC**2), rel=0.01)
     values, message = measured(drawn(spokes(), 600, fovea=(310, 560)))
     assert values["eye"] is None and "left and right are uncertain" in message
+
+
+def test_a_disc_that_the_rim_cuts_still_tells_left_from_right():
+    values, message = measured(drawn(spokes(), 600, centre=945 + 500j, fovea=(330, 310)))
+    assert values["eye"] == "right" and values["disc_fovea_angle_degrees"] is None and "cut by the rim" in message
 
 
 def test_micrometres():

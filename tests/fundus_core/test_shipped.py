@@ -15,8 +15,8 @@ from keras_lmbf.learner import KerasNetwork, load_model
 
 
 def test_they_fit_the_package():
-    assert shipped_models() == ["disc", "lesions", "myopia", "vessels"]
-    assert sum(path.stat().st_size for path in SHIPPED.glob("*/*")) < 25e6
+    assert shipped_models() == ["disc", "lesions", "myopia", "quality", "vessels"]
+    assert sum(path.stat().st_size for path in SHIPPED.glob("*/*")) < 30e6
 
 
 def test_their_outputs_on_the_built_in_photograph():
@@ -51,7 +51,8 @@ def test_weights_and_export_agree(name, retina):
 def test_fine_tuning_keeps_the_network_and_its_scale(tmp_path):
     start = ModelFolder.open("disc").card
     card = train.train(out=tmp_path, init="disc", steps=2, batch=2, export=False).card
-    assert (card.task, card.preset, card.preprocessing) == (start.task, start.preset, start.preprocessing)
+    assert (card.preset, card.preprocessing) == (start.preset, start.preprocessing)
+    assert card.task == "optic_disc"  # The generated images have no fovea.
     assert set(card.trained_on) > set(start.trained_on)
 
 
@@ -69,7 +70,8 @@ def test_myopia_fine_tunes(tmp_path):
 def test_myopia_takes_palm_photographs_whole_or_cropped_like_odirs(data, name, myopic):
     whole = read_image(data("PALM") / "images" / f"{name}.jpg")
     cropped = cv2.resize(whole[detect_fov(whole).box.slices], (512, 512), interpolation=cv2.INTER_AREA)
-    first, second = (analyze(image, "myopia").measurements["myopia_probability"] for image in (whole, cropped))
+    results = analyze([whole, cropped], "myopia", fundus_check=False)
+    first, second = (result.measurements["myopia_probability"] for result in results)
     assert (first > 0.5) == myopic and abs(first - second) < 0.02
 
 
