@@ -5,6 +5,7 @@ from typing import Any
 
 from experiments.markdown import markdown_table
 from experiments.measurements.repeatability import CHANGES
+from fundus_core.analysis.model_set import ModelSet
 
 TITLES = {
     "drive": "DRIVE",
@@ -20,12 +21,16 @@ TITLES = {
 
 def page(result: Mapping[str, Any]) -> str:
     repeated, masks, ranks = result["repeatability"], result["reference_masks"], result["ranks"]
+    default = {column.name for column in ModelSet.open(None).columns()}
     counts = ", ".join(f"{count} of {TITLES[name]}" for name, count in repeated["photographs"].items())
     parts = [
         f"From `{result['command']}`, at commit {result['commit']}, on {result['hardware']}.",
         "### Repeatability",
         f"Test photographs: {counts}. A cell is the ICC and the bias. * marks a column of `--all-columns`.",
-        markdown_table(["column", "measured in", *CHANGES], (_repeated(*pair) for pair in repeated["columns"].items())),
+        markdown_table(
+            ["column", "measured in", *CHANGES],
+            (_repeated(name, found, name in default) for name, found in repeated["columns"].items()),
+        ),
         "### Our masks against reference masks",
         "Test photographs. A cell is the ICC, the bias of ours, and the number of eyes measured in both masks.",
         markdown_table(
@@ -59,13 +64,13 @@ def page(result: Mapping[str, Any]) -> str:
     return "\n\n".join(parts)
 
 
-def _repeated(name: str, found: Mapping[str, Any]) -> Sequence[object]:
+def _repeated(name: str, found: Mapping[str, Any], default: bool) -> Sequence[object]:
     cells: Iterable[str] = (
         map(_cell, found["changes"].values())
         if "changes" in found
         else [f"the same in ≥ {found['same']:.0%}", *[""] * 4]
     )
-    return [f"`{name}`{'' if found['default'] else ' *'}", found["measured"], *cells]
+    return [f"`{name}`{'' if default else ' *'}", found["measured"], *cells]
 
 
 def _cell(found: Mapping[str, Any]) -> str:

@@ -74,7 +74,7 @@ def repeatability(
                 plain[column.name],
                 {c: table[column.name] for c, table in zip(CHANGES, others, strict=True)},
             )
-            found: dict[str, Any] = {"default": measurement.default, "measured": int(first.notna().sum())}
+            found: dict[str, Any] = {"measured": int(first.notna().sum())}
             if column.unit == TEXT:
                 found["same"] = min(float((first == s)[first.notna() & s.notna()].mean()) for s in seconds.values())
             else:

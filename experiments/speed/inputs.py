@@ -67,8 +67,8 @@ def _load(name: str, data: Path) -> DataSet:
 
 
 def training_files(name: str, data: Path) -> list[Path]:
-    dataset, structures = _load(name, data), ModelFolder.open(TRAINED_FOR[name]).card.structures
-    labels = [sample.labels[name] for sample in (*dataset.train, *dataset.validation) for name in structures]
+    dataset = _load(name, data)
+    labels = [label for sample in (*dataset.train, *dataset.validation) for label in sample.labels.values()]
     sources = [
         *(s.image for s in (*dataset.train, *dataset.validation)),
         *(m.source for m in labels if isinstance(m, Mask)),

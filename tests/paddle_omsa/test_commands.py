@@ -53,7 +53,8 @@ def test_evaluate_score_and_analyze_agree(trained, tmp_path, save, fundus):
     assert places["class"].to_dict() == {sample.name: dataset.classes[sample.class_index] for sample in dataset.test}
     for sample in dataset.test:
         save(tmp_path / "in" / sample.name, sample.image)
-    assert fundus("analyze", tmp_path / "in", "--out", tmp_path / "out", "--model", trained[0])[0] == 0
+    options = ["--model", trained[0], "--no-fundus-check"]  # Drawn eyes do not pass as photographs.
+    assert fundus("analyze", tmp_path / "in", "--out", tmp_path / "out", *options)[0] == 0
     risks = pd.read_csv(tmp_path / "predictions.csv")["risk"]
     np.testing.assert_allclose(pd.read_csv(tmp_path / "out/results.csv")["myopia_probability"], risks, atol=1e-3)
     assert (
@@ -174,7 +175,7 @@ def test_a_classifier_without_an_export_runs_in_analyze(trained, tmp_path, clini
         *(pd.read_csv(tmp_path / f"{i}/results.csv")["myopia_probability"] for i in "01"), atol=1e-3
     )
     assert json.loads((tmp_path / "1/run.json").read_text())["models"][0]["positive_class"] == "1"
-    assert "that the class is &#39;1&#39; and not" in (tmp_path / "1/report.html").read_text()
+    assert "that the class is '1' and not" in (tmp_path / "1/report.html").read_text()
 
 
 def test_left_and_right_can_be_learned(tmp_path, save):
