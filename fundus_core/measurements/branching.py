@@ -14,7 +14,7 @@ from fundus_core.measurements.geometry import direction, tortuosity_density
 from fundus_core.measurements.lines import as_xy
 from fundus_core.measurements.tree import SINGULAR, Tree, tree_of
 from fundus_core.measurements.zones import OUTER_ZONE, Disc, disc_of
-from fundus_core.targets import OPTIC_DISC
+from fundus_core.targets import ARTERIES, OPTIC_DISC
 
 # Lengths are disc diameters.
 LEAST_LENGTH = 3
@@ -133,6 +133,7 @@ def branching_measurements(name: str) -> list[Measurement]:
                 "1 to 2",
                 "The Minkowski dimension of their centrelines in that zone, from 0.03 to 0.24 disc diameters.",
             ),
+            default=False,
         ),
         measurement(
             InZone.tortuosity,
@@ -142,6 +143,7 @@ def branching_measurements(name: str) -> list[Measurement]:
                 "Tortuosity density in that zone: each bend's arc over chord, less one, summed and divided by length.",
                 main=True,
             ),
+            default=name == ARTERIES,
         ),
         measurement(
             InZone.bifurcations,
@@ -150,6 +152,7 @@ def branching_measurements(name: str) -> list[Measurement]:
                 "bifurcations",
                 f"Those in that zone whose branches are at least {SHORTEST_BRANCH} disc diameters long.",
             ),
+            default=False,
         ),
         measurement(
             InZone.median_angle,
@@ -158,5 +161,6 @@ def branching_measurements(name: str) -> list[Measurement]:
                 "degrees",
                 "The median angle between the two branches of those bifurcations.",
             ),
+            default=False,
         ),
     ]

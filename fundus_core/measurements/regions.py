@@ -34,4 +34,4 @@ def macular_area(name: str) -> Measurement:
 
     definition = f"The area of {name.replace('_', ' ')} within one disc diameter of the fovea."
     column = Column(f"{name}_area_percent_of_macula", "% of that circle's area", definition)
-    return Measurement("lesions", (name, OPTIC_DISC, FOVEA), (column,), compute)
+    return Measurement("lesions", (name, OPTIC_DISC, FOVEA), (column,), compute, default=False)

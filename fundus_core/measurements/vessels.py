@@ -72,5 +72,6 @@ WHOLE_TREE = (
             ),
         ),
         _arc_over_chord,
+        default=False,
     ),
 )

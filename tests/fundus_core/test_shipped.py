@@ -21,16 +21,21 @@ def test_they_fit_the_package():
 
 def test_their_outputs_on_the_built_in_photograph():
     pinned = {
-        "vessel_density_percent_of_fov": 14.179,
-        "vessel_mean_width_percent_of_fov_diameter": 0.5327,
+        "crae_px": 17.585,
+        "crve_px": 24.584,
+        "vessel_density_percent_of_fov": 13.310,
+        "vessel_mean_width_percent_of_fov_diameter": 0.5087,
         "microaneurysms_count": 14,
         "haemorrhages_area_percent_of_fov": 0,
         "hard_exudates_area_percent_of_fov": 0.0212,
         "soft_exudates_count": 1,
-        "optic_disc_centre_x_px": 217.1,
-        "optic_disc_centre_y_px": 647.9,
-        "optic_disc_diameter_percent_of_fov_diameter": 14.10,
-        "myopia_probability": 0.0247,
+        "optic_disc_centre_x_px": 215.1,
+        "optic_disc_centre_y_px": 648.8,
+        "optic_disc_diameter_percent_of_fov_diameter": 13.90,
+        "fovea_x_px": 710.8,
+        "fovea_y_px": 697.4,
+        "myopia_probability": 0.0219,
+        "quality_score": 0.9638,
     }
     measured = analyze(skimage.data.retina()).measurements
     assert {name: measured[name] for name in pinned} == pytest.approx(pinned, rel=0.005, abs=0.001)
