@@ -36,15 +36,15 @@ class Inputs:
     scratch: Path
 
     def labelled(self, images: int) -> Path:
-        """A `folder` data set of CHASE_DB1's 999×960 photographs, each shifted. Its classes are made up."""
+        """A `folder` data set of CHASE_DB1's 999×960 photographs, each turned and shifted. Its classes are made up."""
         folder = self.scratch / f"labelled-{images}"
         if not folder.exists():
             (folder / "images").mkdir(parents=True)
             samples = _load("chase_db1", self.data / FOLDERS["chase_db1"]).train
             for i, sample in zip(range(images), cycle(samples)):
-                image, shift = read_image(sample.image), 1 + i // len(samples)
+                image, shift = np.rot90(read_image(sample.image)), 1 + i // len(samples)
                 cv2.imwrite(str(folder / f"images/{i}.jpg"), np.roll(image, shift, axis=1)[..., ::-1])
-                mask = sample.labels[VESSELS].truth(sample.open()).mask
+                mask = np.rot90(sample.labels[VESSELS].truth(sample.open()).mask)
                 write_png(folder / f"labels/{i}.png", np.roll(mask, shift, axis=1))
             (folder / "labels.csv").write_text("name,label\n" + "".join(f"{i}.jpg,{i % 2}\n" for i in range(images)))
         return folder

@@ -43,7 +43,8 @@ def write_tsne(
     title = f"{len(shown)} {setup.part} images of {setup.dataset.name}, split {setup.dataset.split_title}"
     plots.tsne(setup.out / "tsne.png", title, {"class": classes, "x": x, "y": y})
     files = [as_text(samples[i].name) for i in shown]
-    write_csv(setup.out / "tsne.csv", {"file": files, "class": list(map(as_text, classes)), "x": x, "y": y})
+    cells = [name if name.isdecimal() else as_text(name) for name in classes]  # A class such as 1 stays a number.
+    write_csv(setup.out / "tsne.csv", {"file": files, "class": cells, "x": x, "y": y})
 
 
 def write_grad_cam(

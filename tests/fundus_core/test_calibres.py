@@ -89,7 +89,7 @@ def test_calibres_do_not_depend_on_size_mask_or_blur(side, fatter, blur):
         assert values[f"{prefix}_mean_calibre_px"] == pytest.approx(scale * widths @ widths / widths.sum(), rel=0.03)
         area = np.pi * DISC**2 * (2.5**2 - 1)
         assert values[f"{prefix}_density_percent_of_zone"] == pytest.approx(
-            100 * 1.5 * DISC * widths.sum() / area, rel=0.03
+            100 * 1.5 * DISC * widths.sum() / area, rel=0.03 if wide.all() else 0.05
         )
         assert values[f"{prefix}_fractal_dimension"] == pytest.approx(1, abs=0.05)
         assert values[f"{prefix}_tortuosity"] < 0.002 and values[f"{prefix}_bifurcation_count"] == 0

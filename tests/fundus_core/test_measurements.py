@@ -21,7 +21,7 @@ def measured(structure, side, shape):
     """Measure `shape(x, y)`, with x and y from 0 to 1 across a square FOV."""
     y, x = (np.ogrid[:side, :side][i].astype(np.float32) / side + 0.5 / side for i in (0, 1))
     mask = np.ascontiguousarray(np.broadcast_to(shape(x, y), (side, side)))
-    own = [measurement for measurement in measurements_for([target(structure)], {}) if measurement.needs]
+    own = [measurement for measurement in measurements_for([target(structure)], {}, True) if measurement.needs]
     values, reasons = measure(
         Eye(np.dstack([150 - 60 * mask.view(np.uint8)] * 3), Fov.whole(mask), {structure: mask}), own
     )
