@@ -39,6 +39,7 @@ def main(rows: int = 50_000) -> None:
             page.goto(path.as_uri())
             page.wait_for_selector("#results tbody .name button")
             page.evaluate("() => new Promise(done => requestAnimationFrame(() => setTimeout(done)))")
+            page.close()
 
         content = {"rows": rows, "megabytes": megabytes, "seconds_to_open": timed(opened)[0]}
     write_result(RESULTS / "speed_report.json", f"python -m experiments.speed.report --rows {rows}", content)

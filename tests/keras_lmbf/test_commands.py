@@ -167,7 +167,7 @@ def test_only_shared_targets_keep_their_output_weights(task, retina):
     if "vessels" in task:
         inputs = prepare(retina, start.card.preprocessing)[0][None, 300:364, 300:364]
         np.testing.assert_allclose(
-            learner.predict(inputs)[..., 1], Predictor.open(start).network(inputs)[..., 1], atol=1e-4
+            learner.predict(inputs)[..., 1], Predictor.open(start).network(inputs)[..., 0], atol=1e-4
         )
     else:
         assert np.array_equal(learner.weights()["logits/kernel"], fresh)

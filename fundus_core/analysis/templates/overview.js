@@ -12,7 +12,7 @@ listeners.push(() => byId("counts").replaceChildren(...["", "ok", "ungradable", 
 
 function histogram(column) {
   const measured = rows.filter((row) => row.cells[column.place]);
-  const values = Float64Array.from(measured, (row) => valueOf(row, column)), sorted = values.slice().sort();
+  const values = new Float64Array(measured.map((row) => valueOf(row, column))), sorted = values.slice().sort();
   const caption = element("figcaption", { title: column.definition }, element("b", {}, column.title), element("div", { className: "note" }, column.unit));
   if (!sorted.length) return element("figure", {}, caption, "No photograph has a value.");
   const quantile = (share) => (sorted[Math.floor(share * (sorted.length - 1))] + sorted[Math.ceil(share * (sorted.length - 1))]) / 2;
