@@ -6,6 +6,7 @@ LES-AV is left out, as a camera to test on.
 from dataclasses import replace
 from pathlib import Path
 
+from experiments.runner.runs import FOLDERS
 from experiments.shipped.stage import train_stage, with_context
 from fundus_core import load_dataset
 from fundus_core.datasets.samples import DataSet, Sample
@@ -16,7 +17,7 @@ from keras_lmbf.presets import PRESETS
 from keras_lmbf.recipes import OTHER_CAMERAS, recipe_for
 
 TARGETS = (VESSELS, ARTERIES, VEINS)
-FOLDERS = {"drive": "DRIVE", "stare": "STARE", "chase_db1": "CHASE_DB1", "hrf": "HRF"}
+VESSEL_SETS = ("drive", "stare", "chase_db1", "hrf")
 FIRST = replace(recipe_for("robust", [target(VESSELS)], "drive", PRESETS["deep"]), learning_rate=0.004, steps=30_000)
 # Telling arteries from veins takes a wide view, and colours that are not mixed beyond recognition.
 SECOND = replace(
@@ -43,7 +44,7 @@ def labelled(data: Path) -> list[Source]:
 
 
 def build(data: Path, out: Path) -> ModelFolder:
-    plain = [Source(load_dataset(name, data / folder, structures=[VESSELS])) for name, folder in FOLDERS.items()]
+    plain = [Source(load_dataset(name, data / FOLDERS[name], structures=[VESSELS])) for name in VESSEL_SETS]
     first = with_context(train_stage(out / "plain", plain, (VESSELS,), PRESETS["deep"], FIRST), out / "deepened")
     return train_stage(out / "kinds", labelled(data), TARGETS, PRESETS["deeper"], SECOND, first)
 

@@ -16,7 +16,7 @@ from keras_lmbf.learner import KerasNetwork, load_model
 
 def test_they_fit_the_package():
     assert shipped_models() == ["disc", "lesions", "myopia", "quality", "vessels"]
-    assert sum(path.stat().st_size for path in SHIPPED.glob("*/*")) < 30e6
+    assert sum(path.stat().st_size for path in SHIPPED.glob("*/*")) < 25e6
 
 
 def test_their_outputs_on_the_built_in_photograph():
