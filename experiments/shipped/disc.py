@@ -1,5 +1,6 @@
-"""`disc`: the optic disc and the fovea. A first network labels other cameras' photographs for the second."""
+"""`disc`: the optic disc and the fovea. A teacher learns the drawn labels, and labels other cameras' photographs."""
 
+from collections.abc import Iterable
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -8,6 +9,7 @@ import cv2
 import numpy as np
 
 from experiments.shipped import sets, views
+from experiments.shipped.mask_teacher import train_teacher
 from experiments.shipped.stage import train_stage
 from fundus_core import load_dataset
 from fundus_core.datasets.labels import Label, Mask, Photograph, Point, Truth
@@ -26,17 +28,20 @@ from keras_lmbf.recipes import OTHER_DISCS, recipe_for
 TARGETS = (OPTIC_DISC, FOVEA)
 RECIPE = replace(
     recipe_for("robust", list(map(target, TARGETS)), "idrid", PRESETS["deeper"]),
-    augmentation=replace(OTHER_DISCS, zoom=0.35, shrinking=2, jpeg=0.1, rim=0.2),
-    wide_patch=320,
-    focus=0.6,
+    augmentation=replace(OTHER_DISCS, zoom=0.35, shift=0.1, shrinking=2, jpeg=0.1, rim=0.2),
+    patch=320,
+    batch=12,
+    wide_patch=0,
+    wide_every=0,
+    focus=0.5,
     prior=0.02,
-    learning_rate=0.006,
-    steps=2000,
-    validations=4,
+    learning_rate=0.005,
+    weight_decay=0.1,
+    steps=12_000,
+    validations=8,
 )
-SECOND = replace(RECIPE, learning_rate=0.004, steps=6000, validations=8)
 SIDE = RECIPE.preprocessing.size[0]
-ODIR_IMAGES = 1500
+TEACHER_STEPS, ODIR_IMAGES = 2000, 1500
 # A label that a model made is kept only if the eye's anatomy agrees with it.
 DISC_DIAMETERS, FOVEA_DISTANCES, STEEPEST_SLOPE = (0.1, 0.3), (1.8, 3.4), 0.5
 DESCRIPTION = {
@@ -50,29 +55,36 @@ def build(data: Path, out: Path) -> ModelFolder:
         Source(sets.ords(data)),
         Source(sets.fovea(data), 2),
     ]
-    first = train_stage(out / "labelled", drawn, TARGETS, PRESETS["deeper"], RECIPE)
-    label = partial(_model_labelled, Predictor.open(first, WORKERS))
+    outlined = [*drawn[0].dataset.train, *drawn[1].dataset.train]
+    made = [
+        _source("other angles", map_ahead(at_other_angle, enumerate(outlined * 3)), 0.8),
+        _source("atrophy", map_ahead(_with_atrophy, enumerate(outlined * 3)), 1),
+    ]
+    teacher = train_teacher(out, [*drawn, *made], TARGETS, replace(RECIPE, patch=256, batch=16), TEACHER_STEPS)
+    label = partial(_model_labelled, Predictor.open(teacher, WORKERS))
     table = sets.odir(data).query("part == 'train'")
     table = table.iloc[np.argsort(-table["label"].to_numpy(), kind="stable")[:ODIR_IMAGES]]  # With every myopic eye.
     others = [sample for samples in sets.of_other_cameras(data, "train").values() for sample in samples]
     clinics = list(filter(None, map_ahead(lambda pair: label(*pair), zip(table["sample"], table["eye"], strict=True))))
     studies = list(filter(None, map_ahead(label, others)))
-    angles = list(map_ahead(at_other_angle, enumerate([*studies * 2, *clinics[::2]])))
-    taught = {"odir": (clinics, 2.4), "other cameras": (studies, 1.2), "other angles": (angles, 2.2)}
     sources = [
-        *(replace(source, weight=0.9) for source in drawn),
-        *(
-            Source(sets.training_only(name, found, TARGETS, (FOVEA,)), weight)
-            for name, (found, weight) in taught.items()
-        ),
+        *(replace(source, weight=weight) for source, weight in zip(drawn, (0.9, 1.1, 0.4), strict=True)),
+        _source("odir", clinics, 3),
+        _source("other cameras", studies, 1.2),
+        _source("other angles", map_ahead(at_other_angle, enumerate([*studies * 2, *clinics[::2]])), 2.2),
+        _source("atrophy", map_ahead(_with_atrophy, enumerate([*studies, *clinics[1::4]])), 0.8),
     ]
-    return train_stage(out / "self-trained", sources, TARGETS, PRESETS["deeper"], SECOND, first, first)
+    return train_stage(out / "taught", sources, TARGETS, PRESETS["deeper"], RECIPE, teacher=teacher)
+
+
+def _source(name: str, samples: Iterable[Sample], weight: float) -> Source:
+    return Source(sets.training_only(name, list(samples), TARGETS, (FOVEA,)), weight)
 
 
 def _model_labelled(teacher: Predictor, sample: Sample, side: str | None = None) -> Sample | None:
     """The sample with the teacher's disc and fovea where it has none. `side` is the eye, if that is known."""
     photograph = sample.open()
-    result = teacher.segment(photograph.pixels, photograph.fov, tta=True)
+    result = teacher.segment(photograph.pixels, photograph.fov)
     disc_label, known = sample.labels.get(OPTIC_DISC), sample.labels.get(FOVEA)
     mask = disc_label.truth(photograph).mask if disc_label else result.mask(OPTIC_DISC)
     place = (known.x, known.y) if isinstance(known, Point) else result.point(FOVEA)
@@ -130,3 +142,15 @@ def at_other_angle(numbered: tuple[int, Sample]) -> Sample:
     if fovea is not None:
         labels[FOVEA] = Point(*(matrix @ [*fovea, 1]).round(1).tolist())
     return Sample(f"{seed} {sample.name}", views.at_other_angle(pixels, matrix, SIDE, blank), sample.patient, labels)
+
+
+def _with_atrophy(numbered: tuple[int, Sample]) -> Sample:
+    seed, sample = numbered
+    photograph = sample.open()
+    pixels, frame = views.reduced(photograph, SIDE)
+    disc = frame.coverage(sample.labels[OPTIC_DISC].truth(photograph).mask) > 127
+    labels: dict[str, Label] = {OPTIC_DISC: Mask(disc)}
+    if isinstance(known := sample.labels.get(FOVEA), Point):
+        labels[FOVEA] = Point(*frame.from_photograph((known.x, known.y)).round(1).tolist())
+    atrophic = views.with_atrophy(np.random.default_rng(seed), pixels, disc)
+    return Sample(f"{seed} {sample.name}", atrophic, sample.patient, labels)

@@ -1,16 +1,18 @@
-"""`lesions`. A first network shows where it is wrong in healthy eyes, and a second learns from those places too."""
+"""`lesions`. A teacher labels diseased eyes, and shows which places in healthy eyes look most like lesions."""
 
-from collections.abc import Sequence
-from dataclasses import replace
-from functools import partial
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
+from functools import partial, reduce
 from pathlib import Path
 
+import cv2
 import numpy as np
 
 from experiments.shipped import sets, views
+from experiments.shipped.mask_teacher import train_teacher
 from experiments.shipped.stage import train_stage
 from fundus_core import load_dataset
-from fundus_core.datasets.labels import Absent
+from fundus_core.datasets.labels import Absent, Photograph, Truth
 from fundus_core.datasets.samples import Sample
 from fundus_core.imaging.clean_up import peaks
 from fundus_core.imaging.settings import Preprocessing
@@ -19,7 +21,7 @@ from fundus_core.models.prediction import Predictor
 from fundus_core.parallel import WORKERS, map_ahead
 from fundus_core.targets import LESIONS, target
 from fundus_core.training.sources import Source
-from fundus_core.training.teacher import taught_labels
+from fundus_core.training.teacher import TaughtMask
 from keras_lmbf.presets import PRESETS
 from keras_lmbf.recipes import OTHER_CAMERAS, recipe_for
 
@@ -27,18 +29,23 @@ RECIPE = replace(
     recipe_for("robust", list(map(target, LESIONS)), "idrid", PRESETS["deeper"]),
     preprocessing=Preprocessing("fov", (1280, 1280), "relative"),
     augmentation=replace(OTHER_CAMERAS, shift=0.3, mixing=0.2, blur=2.5, noise=0.25, shrinking=3.2, jpeg=0.2),
-    patch=160,
-    batch=8,
-    wide_patch=320,
+    patch=320,
+    batch=14,
+    wide_patch=0,
+    wide_every=0,
     focus=0.6,
     tile=1280,
     learning_rate=0.005,
-    steps=6000,
-    validations=4,
+    weight_decay=0.1,
+    steps=15_000,
+    validations=8,
 )
-SECOND = replace(RECIPE, learning_rate=0.004, steps=14_000, validations=10)
+TEACHER_STEPS = 3000
 NO_LESION = dict.fromkeys(LESIONS, Absent())
-SEARCHED_NORMAL, KEPT_NORMAL, DISEASED, MISTAKES_AN_EYE = 700, 350, 120, 5
+LOOK_ALIKES = "pathological myopia|drusen|myelinated nerve fibers|normal fundus;lens dust"
+NORMAL, TEACHERS_NORMAL, MISTAKES_AN_EYE = 1000, 200, 6
+# The teacher is timid on small photographs. In an eye that is known to be diseased, its doubts count for a lesion.
+LESION_FROM, UNSURE_FROM = 0.3, 0.03
 DESCRIPTION = {"known_faults": "It marks specks in some healthy eyes, and takes drusen and laser scars for exudates."}
 
 
@@ -51,31 +58,50 @@ def healthy_at_full_size(data: Path, part: str) -> list[Sample]:
 
 def build(data: Path, out: Path) -> ModelFolder:
     odir, sharp = sets.odir(data).query("part == 'train'"), healthy_at_full_size(data, "train")
-    normal, myopic = (list(odir["sample"][odir["keywords"] == words]) for words in (sets.NORMAL, "pathological myopia"))
-    angles = list(map_ahead(_at_other_angle, enumerate(sharp[::2])))
-    drawn = [Source(load_dataset("idrid", data / "IDRiD", structures=LESIONS), 5), Source(sets.hei_med(data), 1)]
-    healthy = [_healthy("sharp", [*sharp, *angles], 1.5, 0.4), _healthy("odir", [*normal[:80], *myopic[:30]], 1.5, 0.3)]
-    first = train_stage(out / "labelled", [*drawn, *healthy], LESIONS, PRESETS["deeper"], RECIPE)
-
-    mistakes = partial(_at_mistakes, Predictor.open(first, WORKERS))
-    worst = sorted(map_ahead(mistakes, normal[:SEARCHED_NORMAL]), key=lambda pair: -pair[0])[:KEPT_NORMAL]
-    mined = [
-        [sample for _, sample in found]
-        for found in (worst, *(map_ahead(mistakes, s) for s in ([*sharp, *angles], myopic)))
-    ]
-    labels = taught_labels(first, LESIONS, classifies=False)
-    diseased = [
-        replace(s, labels=labels) for s in odir["sample"][odir["keywords"].str.contains(sets.MODERATE_OR_WORSE)]
-    ]
+    normal = list(odir["sample"][odir["keywords"] == sets.NORMAL][:NORMAL])
+    alike = list(odir["sample"][odir["keywords"].str.fullmatch(LOOK_ALIKES)])
+    sharp += list(map_ahead(_at_other_angle, enumerate(sharp[::2])))
+    idrid, hei_med = load_dataset("idrid", data / "IDRiD", structures=LESIONS), sets.hei_med(data)
     sources = [
-        *drawn,
-        *(replace(source, weight=0.6, grafted=0.7) for source in healthy),
-        _healthy("mistakes in odir", mined[0], 1.4, 0.1),
-        _healthy("mistakes in sharp", mined[1], 1.1, 0.1),
-        _healthy("mistakes in myopic", mined[2], 0.5, 0.1),
-        Source(sets.training_only("diseased odir", diseased[:DISEASED], LESIONS), 0.8),
+        Source(idrid, 5),
+        Source(hei_med, 1.2),
+        _healthy("sharp", sharp, 1.2, 0.5),
+        _healthy("odir", [*normal[:TEACHERS_NORMAL], *alike[::3]], 1.3, 0.6),
     ]
-    return train_stage(out / "mined", sources, LESIONS, PRESETS["deeper"], SECOND, first, first)
+    teacher = train_teacher(out, sources, LESIONS, RECIPE, TEACHER_STEPS)
+    predictor = Predictor.open(teacher, WORKERS)
+    labels = {name: _Suspected(TaughtMask(predictor, name, tta=True)) for name in LESIONS}
+
+    def taught(samples: Iterable[Sample]) -> list[Sample]:
+        return [replace(sample, labels={**labels, **sample.labels}) for sample in samples]
+
+    def mined(name: str, samples: Sequence[Sample], weight: float) -> Source:
+        return _healthy(f"mistakes in {name}", list(map_ahead(partial(_at_mistakes, predictor), samples)), weight, 0.15)
+
+    diseased = odir["sample"][odir["keywords"].str.contains(sets.MODERATE_OR_WORSE)]
+    sources = [
+        Source(idrid, 4),
+        Source(replace(hei_med, classes=LESIONS, train=taught(hei_med.train), partial=True), 1.2),
+        Source(sets.training_only("diseased odir", taught(diseased), LESIONS), 2.2),
+        _healthy("sharp", sharp, 0.7, 0.6),
+        _healthy("odir", [*normal[::2], *alike], 0.7, 0.4),
+        mined("sharp", sharp, 0.7),
+        mined("odir", normal, 1),
+        mined("look-alikes", alike, 0.5),
+    ]
+    return train_stage(out / "taught", sources, LESIONS, PRESETS["deeper"], RECIPE, teacher=teacher)
+
+
+@dataclass(frozen=True, eq=False)
+class _Suspected:
+    taught: TaughtMask
+
+    def truth(self, photograph: Photograph) -> Truth:
+        values = self.taught.truth(photograph).values
+        return Truth(marked := values >= LESION_FROM, (values >= UNSURE_FROM) & ~marked)
+
+    def fingerprint(self) -> object:
+        return self.taught.fingerprint()
 
 
 def _healthy(name: str, samples: Sequence[Sample], weight: float, grafted: float) -> Source:
@@ -89,8 +115,8 @@ def _at_other_angle(numbered: tuple[int, Sample]) -> Sample:
     return Sample(f"{seed} {sample.name}", view, sample.patient)
 
 
-def _at_mistakes(predictor: Predictor, sample: Sample) -> tuple[float, Sample]:
-    """How wrong the model is in a healthy eye, and the sample with its patches at the worst places."""
+def _at_mistakes(predictor: Predictor, sample: Sample) -> Sample:
+    """A healthy eye, with its patches at the places that look most like lesions."""
     result = predictor.segment(sample.open().pixels)
-    heights, places = peaks(result.output.max(axis=2) * result.frame.inside, MISTAKES_AN_EYE)
-    return float(heights.sum()), replace(sample, places=result.frame.to_photograph(places))
+    places = peaks(reduce(np.maximum, cv2.split(result.output)) * result.frame.inside, MISTAKES_AN_EYE)[1]
+    return replace(sample, places=result.frame.to_photograph(places))

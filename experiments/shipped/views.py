@@ -54,6 +54,28 @@ def at_random_angle(rng: np.random.Generator, pixels: np.ndarray, side: int, zoo
     return at_other_angle(pixels, matrix, side, np.zeros(pixels.shape[:2], np.uint8))
 
 
+def with_atrophy(rng: np.random.Generator, pixels: np.ndarray, disc: np.ndarray) -> np.ndarray:
+    """Bare sclera beside the disc and in patches elsewhere, as in high myopia. The vessels stay in sight."""
+    size, inside = pixels.shape[1::-1], pixels.max(axis=2) > 8
+
+    def noise(knots: int) -> np.ndarray:
+        return np.asarray(cv2.resize(rng.normal(size=(knots, knots)), size, interpolation=cv2.INTER_CUBIC))
+
+    radius = np.sqrt(disc.sum() / np.pi)
+    centre = np.argwhere(disc).mean(axis=0) + rng.normal(0, 0.5, 2) * radius
+    away = np.hypot(*(np.indices(disc.shape) - centre[:, None, None])) / radius
+    depth = np.maximum(rng.uniform(1.1, 2.6) - away, noise(9) - rng.uniform(1.2, 3)) + 0.12 * noise(30)
+    values, light = pixels.astype(np.float32), cv2.GaussianBlur(pixels, (0, 0), radius / 5) + np.float32(5)
+    # From the retina's own colour to well past the disc's, and whiter.
+    retina, bright = (values[where].mean(axis=0) for where in (inside, disc))
+    sclera = retina + (bright - retina) * rng.uniform(0.3, 1.3) + rng.uniform(0, 1) * np.array([10, 40, 50])
+    bare = sclera * (values + 5) / light * (1 + rng.uniform(0.02, 0.1) * noise(50))[..., None]
+    pigment = rng.uniform(0, 0.5) * np.exp(-((depth / 0.08) ** 2)) * noise(20).clip(0, 1)
+    share, outside = (depth / rng.uniform(0.05, 0.3)).clip(0, 1)[..., None], (inside & ~disc).astype(np.float32)
+    changed = (share * bare + (1 - share) * values) * (1 - pigment[..., None])
+    return np.asarray((values + (changed - values) * cv2.blur(outside, (3, 3))[..., None]).clip(0, 255), np.uint8)
+
+
 def mildly_degraded(rng: np.random.Generator, pixels: np.ndarray) -> np.ndarray:
     """Still gradable: a little softer, dimmer and more compressed."""
     pixels = cv2.GaussianBlur(pixels, (0, 0), rng.uniform(0.0005, 0.0025) * len(pixels))

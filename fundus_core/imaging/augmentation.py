@@ -33,8 +33,11 @@ class RandomView:
 
     def cut(self, array: np.ndarray, interpolation: int = cv2.INTER_LINEAR) -> np.ndarray:
         """(H, W, C) → float32 (side, side, C), zero beyond the array's edge."""
-        source, size = array[self._window].astype(np.float32), (self._side, self._side)
-        view = cv2.warpAffine(source, self._to_source, size, flags=interpolation | cv2.WARP_INVERSE_MAP)
+        source, size = array[self._window], (self._side, self._side)
+        if not source.any():  # As most patches' lesion labels are.
+            return np.zeros((*size, array.shape[-1]), np.float32)
+        flags = interpolation | cv2.WARP_INVERSE_MAP
+        view = cv2.warpAffine(source.astype(np.float32), self._to_source, size, flags=flags)
         return (view if self._kept is None else cv2.copyTo(view, self._kept)).reshape(*size, -1)
 
 
