@@ -1,5 +1,6 @@
 """`python -m experiments.lmbf_table3`: LMBF-Net's ablation on DRIVE, and its convergence against BiO-Net."""
 
+import math
 from collections.abc import Iterator
 
 from experiments.runner.declaration import Row, Rows
@@ -11,7 +12,7 @@ from experiments.runner.table import Table
 
 STEPS, PIXELS_PER_STEP = 400, 2 * LMBF_INPUT**2
 CLAIMED_SPEED_UP = 2.7
-BASELINE, WHOLE, FULL = "BiO-Net", "MRB 1, 3, 5", "LMBF-Net: and FMAB"
+BASELINE, WHOLE, FULL = "BiO-Net", "MRB 1, 3, 5", "LMBF-Net, with FMAB"
 PATCHES_64, PATCHES_128 = f"{WHOLE}; 64-pixel patches", f"{WHOLE}; 128-pixel patches"
 
 
@@ -32,12 +33,13 @@ def findings(rows: Rows, quoted: Rows) -> Iterator[str]:
     yield beats("FMAB helps", rows, FULL, [PATCHES_128], "f1", margin)
     yield beats("128-pixel patches help", rows, PATCHES_128, [WHOLE, PATCHES_64], "f1", margin)
     goal = max(rows[BASELINE]["history"]["validation_f1"])
-    ratios = [steps_to_reach(rows[BASELINE], goal) / steps_to_reach(seed, goal) for seed in seeds_of(rows, FULL)]
-    reached = [ratio >= CLAIMED_SPEED_UP for ratio in ratios]
+    baseline, *steps = (steps_to_reach(row, goal) for row in (rows[BASELINE], *seeds_of(rows, FULL)))
+    reached = [baseline / step >= CLAIMED_SPEED_UP for step in steps]
     yield (
         f"The claim that LMBF-Net converges {CLAIMED_SPEED_UP} times as fast as BiO-Net "
-        f"{'held' if all(reached) else 'is within noise' if any(reached) else 'failed'}: its seeds reach BiO-Net's "
-        f"best validation F1, {goal:.3f}, {', '.join(f'{ratio:.1f}' for ratio in ratios)} times as soon (0: never)."
+        f"{'held' if all(reached) else 'is within noise' if any(reached) else 'failed'}. BiO-Net reaches its best "
+        f"validation F1, {goal:.3f}, at step {baseline:.0f}. LMBF-Net's seeds reach that F1 "
+        f"{', '.join('never' if math.isinf(step) else f'at step {step:.0f}' for step in steps)}."
     )
 
 

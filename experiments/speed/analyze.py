@@ -2,6 +2,7 @@
 
 import tempfile
 import time
+from contextlib import ExitStack
 from pathlib import Path
 from typing import Annotated
 
@@ -13,30 +14,42 @@ from fundus_core import analyze_files
 from fundus_core.analysis.model_set import ModelSet
 from fundus_core.cli.command import run_command
 from fundus_core.files.discovery import data_files, is_image
+from fundus_core.parallel import WORKERS
 
 
-def batch(photographs: Path, models: list[str] | None, count: int) -> dict[str, float]:
-    with tempfile.TemporaryDirectory() as scratch:
+def batch(photographs: Path, models: list[str] | None, count: int, dask: bool) -> dict[str, float]:
+    with tempfile.TemporaryDirectory() as scratch, ExitStack() as stack:
         inputs = link_in_turn(filter(is_image, data_files(photographs)), Path(scratch, "in"), count)
-        out = Path(scratch, "out")
+        out, scheduler = Path(scratch, "out"), None
+        if dask:
+            from distributed import LocalCluster
+
+            cluster = LocalCluster(n_workers=WORKERS, threads_per_worker=1, dashboard_address=None)
+            scheduler = stack.enter_context(cluster).scheduler_address
         figures: dict[str, float] = {}
         for name in ("seconds", "seconds_with_nothing_to_do"):
             started = time.perf_counter()
-            figures["ok"] = analyze_files(inputs, out, models).ok
+            figures["ok"] = analyze_files(inputs, out, models, scheduler=scheduler).ok
             figures[name] = time.perf_counter() - started
-        return figures | {"peak_mb": peak_megabytes(), "report_mb": (out / "report.html").stat().st_size / 1e6}
+        figures |= {"peak_mb": peak_megabytes(), "report_mb": (out / "report.html").stat().st_size / 1e6}
+        if dask:
+            with cluster.get_client() as client:
+                figures["worker_peak_mb"] = max(client.run(peak_megabytes).values())
+        return figures
 
 
 def main(
     photographs: Path,
-    model: Annotated[list[str] | None, Option(help="Repeatable. Default: all shipped models.")] = None,
-    count: int = 5000,
+    model: Annotated[list[str] | None, Option(help="Repeatable. Default: those of `fundus analyze`.")] = None,
+    count: int = 2000,
 ) -> None:
-    """Analyse COUNT / 10 and COUNT photographs, taken in turn from the folder PHOTOGRAPHS."""
-    cards = [folder.card for folder in ModelSet.open(model).folders]
+    """Analyse COUNT / 10 and COUNT photographs of the folder PHOTOGRAPHS, alone and on a local Dask cluster."""
     content = {
-        "models": [{"task": c.task, "preset": c.preset["name"], "size": c.preprocessing.size[0]} for c in cards],
-        "batches": {str(n): in_new_process(batch, photographs, model, n) for n in (count // 10, count)},
+        "models": {folder.name: folder.fingerprint() for folder in ModelSet.open(model).folders},
+        **{
+            where: {str(n): in_new_process(batch, photographs, model, n, where == "dask") for n in (count // 10, count)}
+            for where in ("alone", "dask")
+        },
     }
     command = (
         f"python -m experiments.speed.analyze {photographs.name}{' --model MODEL' * len(model or [])} --count {count}"

@@ -9,7 +9,9 @@ from experiments.runner.runs import FOLDERS
 from experiments.speed.floors import Floor
 from experiments.speed.inputs import TRAINED_FOR, Inputs, training_files
 from experiments.speed.interfaces import on_command_line
+from fundus_core.analysis.model_set import ModelSet
 from fundus_core.models.folder import shipped_models
+from fundus_core.targets import ARTERIES, OPTIC_DISC, VEINS, VESSELS
 
 OUT = "<out>"  # Stands for a new folder.
 WHOLE = "0_0_100"  # The split that makes all of a folder the test part.
@@ -52,7 +54,10 @@ def features(inputs: Inputs) -> Iterator[Feature]:
     yield Feature("score masks", partial(_score, inputs), FEW)
     for model in shipped_models():
         yield Feature(f"analyze: {model}", partial(_analyze, inputs.photographs, [model]), FEW)
-    yield Feature("analyze: all, 12 megapixels", partial(_analyze, inputs.large_photographs, shipped_models()), 2)
+    defaults = [folder.name for folder in ModelSet.open(None).folders]
+    yield Feature("analyze: the default models", partial(_analyze, inputs.photographs, defaults), FEW)
+    yield Feature("analyze: the same, 12 megapixels", partial(_analyze, inputs.large_photographs, defaults), 2)
+    yield Feature("analyze: own masks, calibres", partial(_own_masks, inputs), FEW)
     yield Feature("measure vessels", partial(_measure, inputs), FEW, _HELPERS)
     yield Feature("table and report", partial(_report, inputs), FEW)
 
@@ -101,6 +106,16 @@ def _analyze(folder_of: Callable[[int], Path], models: list[str], images: int, o
     command = ["fundus_core", "analyze", folder, "--out", out, *(f"--model={model}" for model in models)]
     code = f"fundus_core.analyze_files({str(folder)!r}, {out!r}, {models})"
     return Work(Floor(_files(folder), models, _files(folder)), command, code)
+
+
+def _own_masks(inputs: Inputs, images: int) -> Work:
+    """An earlier result's masks stand in for the user's, so no network runs and the measurements take the time."""
+    folder, masks, models = inputs.photographs(images), str(inputs.scratch / f"masks-{images}"), ["vessels", "disc"]
+    on_command_line(["-m", *map(str, _analyze(inputs.photographs, models, images, masks).command)])
+    command = [*_analyze(inputs.photographs, ["vessels"], images).command, "--masks", masks, "--no-fundus-check"]
+    code = f"fundus_core.analyze_files({str(folder)!r}, {OUT!r}, 'vessels', masks={masks!r}, fundus_check=False)"
+    drawn = [Path(masks, name) for name in (VESSELS, ARTERIES, VEINS, OPTIC_DISC)]
+    return Work(Floor(_files(folder, *drawn)), command, code)
 
 
 def _measure(inputs: Inputs, images: int) -> Work:

@@ -51,7 +51,14 @@ def test_a_failed_command_is_no_timing():
 def test_the_features_run_on_real_photographs(data, tmp_path, monkeypatch):
     monkeypatch.chdir(Path(__file__).parents[2])
     by_name = {feature.name: feature for feature in features(Inputs(data("CHASE_DB1").parent, tmp_path))}
-    for name in ("load DRIVE", "evaluate vessels", "score masks", "measure vessels", "analyze: disc"):
+    for name in (
+        "load DRIVE",
+        "evaluate vessels",
+        "score masks",
+        "measure vessels",
+        "analyze: disc",
+        "analyze: own masks, calibres",
+    ):
         work = by_name[name].work(2)
         exec(f"{by_name[name].set_up}\n{work.code.replace(OUT, str(tmp_path / name))}", {})
         assert work.floor.files and work.floor.seconds(1e9) > 0
