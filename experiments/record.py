@@ -22,7 +22,7 @@ def write_record(path: Path, model: Path, command: str, commit: str | None = Non
         for file in sorted(model.glob("evaluation/*/metrics.json"))
     }
     content = {
-        "card": card | {field: len(card[field]) for field in ("trained_on", "validated_on")},
+        "card": card | {field: len(card[field]) for field in ("trained_on", "validated_on", "signatures")},
         "history": pd.read_csv(model / "history.csv").to_dict("list"),
         "evaluations": evaluations,
     }
