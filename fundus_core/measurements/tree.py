@@ -19,6 +19,7 @@ from fundus_core.targets import ARTERIES, TARGETS, VEINS, VESSELS
 # Vessels are measured on a copy whose FOV is this many pixels across, so that no figure depends on the resolution.
 STANDARD_DIAMETER = 1024
 SINGULAR = {VESSELS: "vessel", ARTERIES: "artery", VEINS: "vein"}
+VOTE_SIGMA = 4
 STRETCH = 12  # The length of vessel that one profile stands for.
 _CUTS = np.linspace(-0.35 * STRETCH, 0.35 * STRETCH, POINTS_PER_PROFILE).round().astype(int)
 
@@ -98,7 +99,18 @@ def _cuts(eye: Eye, name: str) -> _Cuts:
 def standard_masks(eye: Eye) -> dict[str, np.ndarray]:
     """Those of every kind of vessel, in the order of the table."""
     names = [name for name, target in TARGETS.items() if target.shape == "tree" and name in eye.masks]
-    return eye.once("standard masks", lambda: {n: standard_frame(eye).coverage(eye.masks[n]) > 127 for n in names})
+
+    def make() -> dict[str, np.ndarray]:
+        masks = {name: standard_frame(eye).coverage(eye.masks[name]) > 127 for name in names}
+        return masks | _voted(masks[ARTERIES], masks[VEINS]) if ARTERIES in masks and VEINS in masks else masks
+
+    return eye.once("standard masks", make)
+
+
+def _voted(arteries: np.ndarray, veins: np.ndarray) -> dict[str, np.ndarray]:
+    """Each pixel takes the kind of most of its neighbours, or a vessel that is split lengthwise would count twice."""
+    lead = cv2.GaussianBlur(np.subtract(arteries, veins, dtype=np.float32), (0, 0), VOTE_SIGMA)
+    return {ARTERIES: (arteries | veins) & (lead > 0), VEINS: (arteries | veins) & (lead <= 0)}
 
 
 def _standard_grey(eye: Eye, frame: Frame) -> np.ndarray:

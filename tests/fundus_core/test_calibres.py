@@ -95,6 +95,16 @@ def test_calibres_do_not_depend_on_size_mask_or_blur(side, fatter, blur):
         assert values[f"{prefix}_tortuosity"] < 0.002 and values[f"{prefix}_bifurcation_count"] == 0
 
 
+def test_a_vein_with_one_edge_marked_as_artery_counts_once():
+    eye, clean = drawn(spokes()), measured(drawn(spokes()))[0]
+    veins = eye.masks["veins"]
+    edge = veins & ~np.roll(veins, 3, axis=0)
+    eye.masks.update(arteries=eye.masks["arteries"] | edge, veins=veins & ~edge)
+    values = measured(eye)[0]
+    for name in ("crae_px", "crve_px", "artery_density_percent_of_zone", "artery_mean_calibre_px"):
+        assert values[name] == pytest.approx(clean[name], rel=0.01)
+
+
 @pytest.mark.parametrize("degrees", [70, 100])
 def test_tortuosity_of_a_chain_of_arcs(degrees):
     turn, arc, along = np.radians(degrees), 80, np.arange(400)
