@@ -9,7 +9,7 @@ import cv2
 import numpy as np
 
 from experiments.shipped import sets, views
-from experiments.shipped.mask_teacher import train_teacher
+from experiments.shipped.mask_teacher import labeller, train_teacher
 from experiments.shipped.stage import train_stage
 from fundus_core import load_dataset
 from fundus_core.datasets.labels import Label, Mask, Photograph, Point, Truth
@@ -19,7 +19,7 @@ from fundus_core.measurements.eye import Eye
 from fundus_core.measurements.zones import disc_of, point_of
 from fundus_core.models.folder import ModelFolder
 from fundus_core.models.prediction import Predictor
-from fundus_core.parallel import WORKERS, map_ahead
+from fundus_core.parallel import map_ahead
 from fundus_core.targets import FOVEA, OPTIC_DISC, target
 from fundus_core.training.sources import Source
 from keras_lmbf.presets import PRESETS
@@ -61,20 +61,27 @@ def build(data: Path, out: Path) -> ModelFolder:
         _source("atrophy", map_ahead(_with_atrophy, enumerate(outlined * 3)), 1),
     ]
     teacher = train_teacher(out, [*drawn, *made], TARGETS, replace(RECIPE, patch=256, batch=16), TEACHER_STEPS)
-    label = partial(_model_labelled, Predictor.open(teacher, WORKERS))
     table = sets.odir(data).query("part == 'train'")
     table = table.iloc[np.argsort(-table["label"].to_numpy(), kind="stable")[:ODIR_IMAGES]]  # With every myopic eye.
     others = [sample for samples in sets.of_other_cameras(data, "train").values() for sample in samples]
-    clinics = list(filter(None, map_ahead(lambda pair: label(*pair), zip(table["sample"], table["eye"], strict=True))))
-    studies = list(filter(None, map_ahead(label, others)))
     sources = [
         *(replace(source, weight=weight) for source, weight in zip(drawn, (0.9, 1.1, 0.4), strict=True)),
+        *taught(labeller(teacher), zip(table["sample"], table["eye"], strict=True), others),
+    ]
+    return train_stage(out / "taught", sources, TARGETS, PRESETS["deeper"], RECIPE, teacher=teacher)
+
+
+def taught(teacher: Predictor, odir: Iterable[tuple[Sample, str]], others: Iterable[Sample]) -> list[Source]:
+    """Each photograph of `odir` comes with its eye."""
+    label = partial(_model_labelled, teacher)
+    clinics = list(filter(None, map_ahead(lambda pair: label(*pair), odir)))
+    studies = list(filter(None, map_ahead(label, others)))
+    return [
         _source("odir", clinics, 3),
         _source("other cameras", studies, 1.2),
         _source("other angles", map_ahead(at_other_angle, enumerate([*studies * 2, *clinics[::2]])), 2.2),
         _source("atrophy", map_ahead(_with_atrophy, enumerate([*studies, *clinics[1::4]])), 0.8),
     ]
-    return train_stage(out / "taught", sources, TARGETS, PRESETS["deeper"], RECIPE, teacher=teacher)
 
 
 def _source(name: str, samples: Iterable[Sample], weight: float) -> Source:

@@ -9,7 +9,7 @@ import cv2
 import numpy as np
 
 from experiments.shipped import sets, views
-from experiments.shipped.mask_teacher import train_teacher
+from experiments.shipped.mask_teacher import labeller, train_teacher
 from experiments.shipped.stage import train_stage
 from fundus_core import load_dataset
 from fundus_core.datasets.labels import Absent, Photograph, Truth
@@ -18,7 +18,7 @@ from fundus_core.imaging.clean_up import peaks
 from fundus_core.imaging.settings import Preprocessing
 from fundus_core.models.folder import ModelFolder
 from fundus_core.models.prediction import Predictor
-from fundus_core.parallel import WORKERS, map_ahead
+from fundus_core.parallel import map_ahead
 from fundus_core.targets import LESIONS, target
 from fundus_core.training.sources import Source
 from fundus_core.training.teacher import TaughtMask
@@ -69,7 +69,7 @@ def build(data: Path, out: Path) -> ModelFolder:
         _healthy("odir", [*normal[:TEACHERS_NORMAL], *alike[::3]], 1.3, 0.6),
     ]
     teacher = train_teacher(out, sources, LESIONS, RECIPE, TEACHER_STEPS)
-    predictor = Predictor.open(teacher, WORKERS)
+    predictor = labeller(teacher)
     labels = {name: _Suspected(TaughtMask(predictor, name, tta=True)) for name in LESIONS}
 
     def taught(samples: Iterable[Sample]) -> list[Sample]:

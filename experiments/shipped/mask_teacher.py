@@ -8,6 +8,8 @@ import numpy as np
 
 from experiments.shipped.stage import train_stage
 from fundus_core.models.folder import CARD, WEIGHTS, ModelFolder, write_arrays
+from fundus_core.models.prediction import Predictor
+from fundus_core.parallel import WORKERS
 from fundus_core.training.arguments import TrainerArguments
 from fundus_core.training.origin import Origin
 from fundus_core.training.plan import Plan
@@ -38,6 +40,12 @@ def train_teacher(
         write_arrays(start / WEIGHTS, weights | _pretrained(list(weights)))
         card.write(start / CARD)
     return train_stage(out / "teacher", sources, classes, PRESET, recipe, ModelFolder.open(start))
+
+
+def labeller(teacher: ModelFolder) -> Predictor:
+    """It gives its probabilities as they are, since a few validation images say little about other cameras."""
+    predictor = Predictor.open(teacher, WORKERS)
+    return replace(predictor, card=replace(predictor.card, thresholds=dict.fromkeys(predictor.card.classes, 0.5)))
 
 
 def _pretrained(paths: Sequence[str]) -> dict[str, np.ndarray]:

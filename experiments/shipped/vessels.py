@@ -8,13 +8,11 @@ from dataclasses import replace
 from pathlib import Path
 
 from experiments.shipped import sets
-from experiments.shipped.mask_teacher import train_teacher
+from experiments.shipped.mask_teacher import labeller, train_teacher
 from experiments.shipped.stage import train_stage
 from fundus_core import load_dataset
 from fundus_core.datasets.samples import DataSet, Sample
 from fundus_core.models.folder import ModelFolder
-from fundus_core.models.prediction import Predictor
-from fundus_core.parallel import WORKERS
 from fundus_core.targets import ARTERIES, VEINS, VESSELS, target
 from fundus_core.training.sources import Source
 from fundus_core.training.teacher import TaughtMask
@@ -53,7 +51,7 @@ def labelled(data: Path) -> list[Source]:
 def build(data: Path, out: Path) -> ModelFolder:
     drawn = labelled(data)
     teacher = train_teacher(out, drawn, TARGETS, RECIPE, TEACHER_STEPS)
-    predictor = Predictor.open(teacher, WORKERS)
+    predictor = labeller(teacher)
     labels = {name: TaughtMask(predictor, name, tta=True) for name in TARGETS}
 
     def taught(samples: Iterable[Sample]) -> list[Sample]:
@@ -64,7 +62,10 @@ def build(data: Path, out: Path) -> ModelFolder:
     clinics = odir["sample"][odir["keywords"].str.contains(f"{sets.MODERATE_OR_WORSE}|myopia")][: ODIR_IMAGES // 4]
     clinics = [*clinics, *odir["sample"][odir["keywords"] == sets.NORMAL][: ODIR_IMAGES - len(clinics)]]
     sources = [
-        *(replace(s, dataset=replace(s.dataset, classes=TARGETS, train=taught(s.dataset.train))) for s in drawn),
+        *(
+            replace(s, dataset=replace(s.dataset, classes=TARGETS, train=taught(s.dataset.train), partial=True))
+            for s in drawn
+        ),
         Source(sets.training_only("other cameras", taught(studies), TARGETS), 0.45),
         Source(sets.training_only("odir", taught(clinics), TARGETS), 0.25),
     ]
