@@ -2,19 +2,15 @@
 
 from collections.abc import Callable, Hashable
 from functools import cached_property
-from typing import Any, TypeVar
-
-Result = TypeVar("Result")
+from typing import Any
 
 
 class Memo:
-    """Use it for slow work: in Python 3.11, `cached_property` makes all threads wait for each other's objects."""
-
     @cached_property
     def _kept(self) -> dict[Hashable, Any]:
         return {}
 
-    def once(self, key: Hashable, make: Callable[[], Result]) -> Result:
+    def once[Result](self, key: Hashable, make: Callable[[], Result]) -> Result:
         """What `make` gave the first time that `key` was asked for."""
         if key not in self._kept:
             self._kept[key] = make()

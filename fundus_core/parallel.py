@@ -6,12 +6,8 @@ from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
 from concurrent.futures import Executor, Future, ThreadPoolExecutor
 from itertools import chain
 from pathlib import Path
-from typing import TypeVar
 
 import psutil
-
-Item = TypeVar("Item")
-Result = TypeVar("Result")
 
 CORES = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 # A worker holds a few hundred megabytes of a large photograph, and the rest is left to other programs.
@@ -30,7 +26,7 @@ def workers_for(cores: int, memory: int, limit_files: Iterable[Path]) -> int:
 WORKERS = workers_for(CORES, psutil.virtual_memory().total, CONTAINER_LIMITS)
 
 
-def map_ahead(
+def map_ahead[Item, Result](
     function: Callable[[Item], Result], items: Iterable[Item], workers: int = WORKERS, pool: Executor | None = None
 ) -> Generator[Result, None, None]:
     """`map` in order, working only a few items ahead of the consumer so that memory stays flat."""
@@ -49,7 +45,7 @@ def map_ahead(
         pool.shutdown()
 
 
-def map_in_chunks(function: Callable[[Item], Result], items: Sequence[Item]) -> Iterator[Result]:
+def map_in_chunks[Item, Result](function: Callable[[Item], Result], items: Sequence[Item]) -> Iterator[Result]:
     """`map_ahead` for a list that may be long and its items quick, so that handing out each alone would be slow."""
     size = min(len(items) // 100 + 1, 16)
     chunks = (items[start : start + size] for start in range(0, len(items), size))

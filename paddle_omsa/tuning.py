@@ -17,7 +17,9 @@ if TYPE_CHECKING:
 def start_paddle() -> None:
     """Call this before anything imports Paddle. Variables that the user has set are left alone."""
     if not importlib.util.find_spec("paddle"):
-        raise UserError('Paddle is not installed. In the project\'s folder, run: pip install ".[paddle]"')
+        raise UserError(
+            'Paddle is not installed. In the project\'s folder, with Python 3.12 or 3.13, run: pip install ".[paddle]"'
+        )
     # Paddle's default is a single thread.
     os.environ.setdefault("OMP_NUM_THREADS", str(max(CORES // int(os.environ.get("PADDLE_LOCAL_SIZE", 1)), 1)))
     if code_path := _mkl_code_path():

@@ -85,7 +85,8 @@ def mildly_degraded(rng: np.random.Generator, pixels: np.ndarray) -> np.ndarray:
 def ruined(rng: np.random.Generator, pixels: np.ndarray) -> np.ndarray:
     """Out of focus, in fog, underexposed, overexposed or half in shadow, so that no grader would take it."""
     side, inside = len(pixels), pixels.max(axis=2, keepdims=True) > 8
-    values, kind = pixels.astype(np.float32), rng.integers(5)
+    values: np.ndarray = pixels.astype(np.float32)
+    kind = rng.integers(5)
     if kind == 0:
         values = cv2.GaussianBlur(values, (0, 0), rng.uniform(0.009, 0.025) * side)
     elif kind == 1:

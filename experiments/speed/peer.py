@@ -60,7 +60,7 @@ def _with_flips(network: Network, pixels: np.ndarray) -> np.ndarray:
 
 def _dice(data: Path, predict: Callable[[Photograph], Prediction], thresholds: dict[str, float]) -> dict[str, float]:
     """On DRIVE's test images, pooled inside the FOV at native size."""
-    found = {}
+    found: dict[str, float] = {}
     for name, folder, names in (("drive", FOLDERS["drive"], [VESSELS]), ("rite", "RITE", [ARTERIES, VEINS])):
         dataset, wanted = load_dataset(name, data / folder, structures=names), {n: thresholds[n] for n in names}
         structures = score_structures(dataset, "test", wanted, predict, {}, None).metrics["structures"]

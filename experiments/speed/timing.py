@@ -8,7 +8,6 @@ from itertools import cycle
 from multiprocessing import get_context
 from pathlib import Path
 from statistics import median
-from typing import TypeVar
 
 from fundus_core.training.checkpoint import RunState
 from fundus_core.training.interfaces import Learner
@@ -16,12 +15,10 @@ from fundus_core.training.loading import load
 from fundus_core.training.loop import fit
 from fundus_core.training.plan import Plan
 
-Result = TypeVar("Result")
-
 UNUSED_FOLDER = "timed-run"  # A plan names its folder, but one that is only timed writes nothing.
 
 
-def in_new_process(function: Callable[..., Result], *arguments: object) -> Result:
+def in_new_process[Result](function: Callable[..., Result], *arguments: object) -> Result:
     with ProcessPoolExecutor(1, get_context("spawn")) as pool:
         return pool.submit(function, *arguments).result()
 
@@ -38,7 +35,7 @@ def link_in_turn(photographs: Iterable[Path], folder: Path, count: int) -> Path:
     return folder
 
 
-def timed(work: Callable[[], Result], repeats: int = 3) -> tuple[float, Result]:
+def timed[Result](work: Callable[[], Result], repeats: int = 3) -> tuple[float, Result]:
     """The median seconds after one call to warm up, and the result."""
     result, seconds = work(), []
     for _ in range(repeats):

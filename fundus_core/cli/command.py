@@ -4,15 +4,11 @@ import inspect
 import sys
 from collections.abc import Callable, Sequence
 from functools import wraps
-from typing import Any, NoReturn, ParamSpec, TypeVar, get_type_hints
+from typing import Any, NoReturn, get_type_hints
 
 import typer
 
 from fundus_core.errors import RunFailed, UserError
-
-Flags = ParamSpec("Flags")
-Arguments = TypeVar("Arguments")
-Result = TypeVar("Result")
 
 SOME_FAILED, WRONG_CALL, INTERRUPTED = 1, 2, 130
 UsageError: Any = typer.BadParameter.__base__  # The Typer that Colab has does not export it.
@@ -50,7 +46,9 @@ def run_command(command: Callable[..., None], name: str) -> NoReturn:
     sys.exit(exit_status(new_app(command), name))
 
 
-def taking(arguments: Callable[Flags, Arguments]) -> Callable[[Callable[[Arguments], Result]], Callable[Flags, Result]]:
+def taking[**Flags, Arguments, Result](
+    arguments: Callable[Flags, Arguments],
+) -> Callable[[Callable[[Arguments], Result]], Callable[Flags, Result]]:
     """Give a function of one dataclass the dataclass's fields as its own parameters, for Python and for Typer."""
 
     def decorate(function: Callable[[Arguments], Result]) -> Callable[Flags, Result]:

@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
-from typing import Any, Literal, TypeVar
+from typing import Any, Literal
 
 from pydantic import TypeAdapter, ValidationError
 
@@ -14,8 +14,6 @@ from fundus_core.imaging.settings import Preprocessing
 from fundus_core.targets import CLASSIFICATION, Target, target
 
 FORMAT_VERSION = 2
-
-Settings = TypeVar("Settings")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -75,14 +73,14 @@ class Card:
         """Those of `trained_on` or `validated_on`, with their signatures."""
         return [Identity(pixels, self.signatures.get(pixels)) for pixels in hashes]
 
-    def preset_as(self, kind: type[Settings]) -> Settings:
+    def preset_as[Settings](self, kind: type[Settings]) -> Settings:
         """The preset as its package's dataclass, with defaults for the fields that later releases added."""
         return self._field_as("preset", kind)
 
-    def recipe_as(self, kind: type[Settings]) -> Settings:
+    def recipe_as[Settings](self, kind: type[Settings]) -> Settings:
         return self._field_as("recipe", kind)
 
-    def _field_as(self, name: str, kind: type[Settings]) -> Settings:
+    def _field_as[Settings](self, name: str, kind: type[Settings]) -> Settings:
         try:
             return TypeAdapter(kind).validate_python(getattr(self, name))
         except ValidationError:

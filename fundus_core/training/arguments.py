@@ -4,14 +4,12 @@ import os
 from collections.abc import Sequence
 from dataclasses import KW_ONLY, dataclass, replace
 from pathlib import Path
-from typing import Annotated, Any, TypeVar
+from typing import Annotated, Any
 
 from typer import Option
 
 from fundus_core.cli import flags
 from fundus_core.cli.flags import Location, Locations, Names
-
-Settings = TypeVar("Settings")
 
 
 @dataclass
@@ -52,7 +50,7 @@ def given(**values: Any) -> dict[str, Any]:
     return {name: value for name, value in values.items() if value is not None}
 
 
-def overridden(settings: Settings, **values: Any) -> Settings:
+def overridden[Settings](settings: Settings, **values: Any) -> Settings:
     """A preset or recipe with those fields replaced that the user gave."""
     return replace(settings, **given(**values))  # type: ignore[type-var]
 

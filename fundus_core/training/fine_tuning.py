@@ -8,7 +8,7 @@ from fundus_core.errors import UserError
 from fundus_core.models.card import Card
 from fundus_core.models.folder import ModelFolder
 from fundus_core.training.interfaces import Learner
-from fundus_core.training.recipes import AnyRecipe
+from fundus_core.training.recipes import Recipe
 
 
 def knows(start: Card, classes: tuple[str, ...]) -> bool:
@@ -16,7 +16,7 @@ def knows(start: Card, classes: tuple[str, ...]) -> bool:
     return set(classes) == set(start.classes) if start.classifies else set(classes) <= set(start.classes)
 
 
-def preparing_as(recipe: AnyRecipe, start: Card) -> AnyRecipe:
+def preparing_as[AnyRecipe: Recipe](recipe: AnyRecipe, start: Card) -> AnyRecipe:
     """The recipe with the starting model's preprocessing, without which its weights would be of little use."""
     # The amounts of noise and of other changes are in the units of the normalisation.
     alike = start.preprocessing.standardises == recipe.preprocessing.standardises

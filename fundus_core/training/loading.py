@@ -3,7 +3,6 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import partial
-from typing import Generic, TypeVar
 
 from fundus_core.console import progress_bar, say
 from fundus_core.datasets.labels import Photograph
@@ -17,8 +16,6 @@ from fundus_core.training.recipes import ClassificationRecipe, Recipe, Segmentat
 from fundus_core.training.sources import Source
 from fundus_core.training.store import Store
 
-Prepared = TypeVar("Prepared")
-
 
 @dataclass(frozen=True)
 class Loaded:
@@ -29,7 +26,7 @@ class Loaded:
 
 
 @dataclass(frozen=True)
-class _Part(Generic[Prepared]):
+class _Part[Prepared]:
     """One part of every source. `prepared` has a list for each source."""
 
     prepared: list[list[Prepared]]
@@ -67,7 +64,7 @@ def load(sources: Sequence[Source], card: Card, recipe: Recipe) -> Loaded:
     )
 
 
-def _read(
+def _read[Prepared](
     sources: Sequence[Source],
     part: str,
     card: Card,

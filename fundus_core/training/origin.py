@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from fundus_core.errors import UserError, check_choice
-from fundus_core.models.card import Card, Settings
+from fundus_core.models.card import Card
 from fundus_core.models.folder import CARD, ModelFolder, card_of_run
 from fundus_core.training.arguments import TrainerArguments
 from fundus_core.training.checkpoint import CHECKPOINT
@@ -66,7 +66,7 @@ class Origin:
         """All that the run inherits images from."""
         return [card for card in (self.begun, *(f and f.card for f in (self.start, self.teacher))) if card]
 
-    def preset(self, presets: Mapping[str, Settings], name: str | None) -> Settings:
+    def preset[Settings](self, presets: Mapping[str, Settings], name: str | None) -> Settings:
         """The named preset, or else the shape of the model to start from, or else `paper`."""
         kind = type(presets["paper"])
         if self.starting_card and not name:
@@ -77,6 +77,6 @@ class Origin:
         check_choice("preset", name, presets)
         return presets[name]
 
-    def recipe(self, kind: type[Settings], name: str) -> Settings | None:
+    def recipe[Settings](self, kind: type[Settings], name: str) -> Settings | None:
         """The recipe of that name as the run began with it. None for a new run."""
         return self.begun.recipe_as(kind) if self.begun and self.begun.recipe["name"] == name else None

@@ -15,7 +15,7 @@ from fundus_core.models.folder import card_of_run
 from fundus_core.targets import CLASSIFICATION, task_of
 from fundus_core.training.arguments import TrainerArguments, overridden
 from fundus_core.training.origin import Origin
-from fundus_core.training.recipes import AnyRecipe, Recipe, SegmentationRecipe
+from fundus_core.training.recipes import Recipe, SegmentationRecipe
 from fundus_core.training.sources import Source
 
 # Two runs are the same run if their cards agree in these.
@@ -139,7 +139,7 @@ class Plan:
         return "; ".join([*words, f"{amount:g} {unit} in all"])
 
 
-def with_overrides(recipe: AnyRecipe, arguments: TrainerArguments, sided: bool = False) -> AnyRecipe:
+def with_overrides[AnyRecipe: Recipe](recipe: AnyRecipe, arguments: TrainerArguments, sided: bool = False) -> AnyRecipe:
     """The recipe with the common flags applied. `sided` says that the labels tell left from right."""
     size, limits = (arguments.size,) * 2 if arguments.size else None, recipe.augmentation
     if not (not sided if arguments.mirror is None else arguments.mirror):

@@ -2,7 +2,7 @@
 
 import math
 from dataclasses import dataclass
-from typing import Literal, TypeVar
+from typing import Literal
 
 from fundus_core.imaging.settings import Augmentation, Preprocessing
 
@@ -72,6 +72,3 @@ class ClassificationRecipe(Recipe):
 
     label_smoothing: float = 0
     calibrated: bool = False
-
-
-AnyRecipe = TypeVar("AnyRecipe", bound=Recipe)

@@ -20,10 +20,10 @@ def test_every_table_has_a_notebook_and_all_have_one_set_up_and_no_outputs():
 
 
 @pytest.mark.notebook
-@pytest.mark.parametrize("path", NOTEBOOKS, ids=lambda path: path.stem)
+@pytest.mark.parametrize(
+    "path", [pytest.param(p, id=p.stem, marks=[pytest.mark.paddle] * p.stem.startswith("omsa")) for p in NOTEBOOKS]
+)
 def test_it_runs_and_shows_its_result(path, tmp_path_factory, monkeypatch):
-    if path.stem.startswith("omsa"):
-        pytest.importorskip("paddle")
     monkeypatch.setenv("PYTHONPATH", str(ROOT))
     home = tmp_path_factory.getbasetemp() / "notebooks"  # One for all, so that tables share their runs.
     home.mkdir(exist_ok=True)

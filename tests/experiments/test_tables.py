@@ -104,8 +104,8 @@ def test_scales(folders):
             lmbf_table3.TABLE.run(*arguments)
 
 
+@pytest.mark.paddle
 def test_a_table_trains_and_scores_each_run_once(tmp_path, capsys):
-    pytest.importorskip("paddle")
     run = Run("paddle_omsa", "palm")
     table = Table("omsa_table5", "Twice the same.", [Row("a", run), Row("b", run)], ["accuracy", "steps"])
     first = table.run(out=tmp_path)
@@ -116,8 +116,8 @@ def test_a_table_trains_and_scores_each_run_once(tmp_path, capsys):
     assert (stored["rows"]["a"]["seed"], stored["rows"]["a"]["input"]) == (42, 32) and str(tmp_path) not in str(stored)
 
 
+@pytest.mark.paddle
 def test_the_t_sne_figure_outlives_its_model(tmp_path):
-    pytest.importorskip("paddle")
     bench, run = Bench("quick", tmp_path, False), Run("paddle_omsa", "palm").at("quick", None)
     scores(bench, run)
     cells = tsne_places(bench, run)
@@ -129,8 +129,8 @@ def test_the_t_sne_figure_outlives_its_model(tmp_path):
 
 
 @pytest.mark.skipif(WORKERS < 2, reason="needs two cores")
+@pytest.mark.paddle
 def test_runs_side_by_side_leave_nothing_for_their_rows_to_do(tmp_path, capsys, monkeypatch):
-    pytest.importorskip("paddle")
     monkeypatch.setenv("PYTHONPATH", str(ROOT))
     bench, cores = Bench("cpu", tmp_path, False), os.sched_getaffinity(0)
     good, bad = (Run("paddle_omsa", "palm").at("quick", None).varied(size=size) for size in (32, 33))
@@ -156,8 +156,8 @@ def test_a_long_scale_says_how_long_it_will_take_first(folders, monkeypatch, cap
     assert "about 12.0 hours" in capsys.readouterr().err
 
 
+@pytest.mark.paddle
 def test_the_estimate_comes_from_a_silent_trial(capsys):
-    pytest.importorskip("paddle")
     assert 0.05 < 3600 * estimated_hours(Run("paddle_omsa", "palm").at("quick", None).varied(steps=40)) < 600
     assert not capsys.readouterr().err
 

@@ -41,12 +41,13 @@ def test_their_outputs_on_the_built_in_photograph():
     assert {name: measured[name] for name in pinned} == pytest.approx(pinned, rel=0.005, abs=0.001)
 
 
-@pytest.mark.parametrize("name", shipped_models())
+@pytest.mark.parametrize("name", ["disc", *(pytest.param(n, marks=pytest.mark.paddle) for n in ("myopia", "quality"))])
 def test_weights_and_export_agree(name, retina):
     folder = ModelFolder.open(name)
     inputs = prepare(retina, folder.card.preprocessing)[0][None]
     if folder.card.classifies:
-        paddle = pytest.importorskip("paddle_omsa.network")
+        from paddle_omsa import network as paddle
+
         network = paddle.PaddleNetwork(paddle.load_model(name))
     else:
         network, inputs = KerasNetwork(load_model(name)), inputs[:, 96:224, :128]
@@ -61,8 +62,8 @@ def test_fine_tuning_keeps_the_network_and_its_scale(tmp_path):
     assert set(card.trained_on) > set(start.trained_on)
 
 
+@pytest.mark.paddle
 def test_myopia_fine_tunes(tmp_path):
-    pytest.importorskip("paddle")
     from paddle_omsa.train import train as train_classifier
 
     tuned = train_classifier(out=tmp_path, init="myopia", steps=2, batch=2, export=False)

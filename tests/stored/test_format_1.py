@@ -69,11 +69,13 @@ def test_a_keras_model_gives_what_it_gave(retina):
 
 
 @pytest.mark.parametrize(("myopic", "probability"), [(False, 0.10156), (True, 0.98114)])
+@pytest.mark.paddle
 def test_a_paddle_model_gives_what_it_gave(myopic, probability):
     folder, picture = ModelFolder.open(STORED / "paddle_finished"), draw_fundus(0, myopic=myopic)[0][22:106, 22:106]
     measured = analyze(picture, folder.path, fundus_check=False).measurements
     assert measured["paddle_finished_probability"] == pytest.approx(probability, abs=1e-3)
-    network = pytest.importorskip("paddle_omsa.network")
+    from paddle_omsa import network
+
     in_paddle = network.PaddleNetwork(network.load_model(folder.path))
     assert in_paddle(prepare(picture, folder.card.preprocessing)[0][None])[0, 1] == pytest.approx(probability, abs=1e-3)
 
