@@ -8,7 +8,6 @@ from keras import KerasTensor, layers, ops
 from keras_lmbf.baselines.bio_net import bio_net
 from keras_lmbf.baselines.ce_net import ce_net
 from keras_lmbf.baselines.m2u_net import m2u_net
-from keras_lmbf.baselines.resnet import resnet_unet
 from keras_lmbf.baselines.unets import attention_unet, unet_plus_plus
 from keras_lmbf.blocks import (
     Block,
@@ -62,9 +61,7 @@ def lmbf_net(image: KerasTensor, preset: Preset) -> KerasTensor:
     return conv_unit(preset.stem, 3, "head")(decoded[1])
 
 
-ARCHITECTURES = {
-    f.__name__: f for f in (lmbf_net, bio_net, m2u_net, attention_unet, unet_plus_plus, ce_net, resnet_unet)
-}
+ARCHITECTURES = {f.__name__: f for f in (lmbf_net, bio_net, m2u_net, attention_unet, unet_plus_plus, ce_net)}
 
 
 def build(preset: Preset = PRESETS["paper"], structures: int = 1, prior: float = 0.5) -> keras.Model:

@@ -1,4 +1,7 @@
-"""`disc`: the optic disc and the fovea. A teacher learns the drawn labels, and labels other cameras' photographs."""
+"""`disc`: the optic disc and the fovea. Each of three networks labels other cameras' photographs for the next.
+
+The third also learns that myopic atrophy is no disc.
+"""
 
 from collections.abc import Iterable
 from dataclasses import replace
@@ -9,7 +12,6 @@ import cv2
 import numpy as np
 
 from experiments.shipped import sets, views
-from experiments.shipped.mask_teacher import labeller, train_teacher
 from experiments.shipped.stage import train_stage
 from fundus_core import load_dataset
 from fundus_core.datasets.labels import Label, Mask, Photograph, Point, Truth
@@ -19,7 +21,7 @@ from fundus_core.measurements.eye import Eye
 from fundus_core.measurements.zones import disc_of, point_of
 from fundus_core.models.folder import ModelFolder
 from fundus_core.models.prediction import Predictor
-from fundus_core.parallel import map_ahead
+from fundus_core.parallel import WORKERS, map_ahead
 from fundus_core.targets import FOVEA, OPTIC_DISC, target
 from fundus_core.training.sources import Source
 from keras_lmbf.presets import PRESETS
@@ -28,22 +30,23 @@ from keras_lmbf.recipes import OTHER_DISCS, recipe_for
 TARGETS = (OPTIC_DISC, FOVEA)
 RECIPE = replace(
     recipe_for("robust", list(map(target, TARGETS)), "idrid", PRESETS["deeper"]),
-    augmentation=replace(OTHER_DISCS, zoom=0.35, shift=0.1, shrinking=2, jpeg=0.1, rim=0.2),
-    patch=320,
-    batch=12,
-    wide_patch=0,
-    wide_every=0,
-    focus=0.5,
+    augmentation=replace(OTHER_DISCS, zoom=0.35, shrinking=2, jpeg=0.1, rim=0.2),
+    wide_patch=320,
+    focus=0.6,
     prior=0.02,
-    learning_rate=0.005,
-    weight_decay=0.1,
-    steps=12_000,
-    validations=8,
+    learning_rate=0.006,
+    steps=2000,
+    validations=4,
 )
+SECOND = replace(RECIPE, learning_rate=0.004, steps=6000, validations=8)
+THIRD = replace(SECOND, learning_rate=0.003, weight_decay=0.1, validations=4)
 SIDE = RECIPE.preprocessing.size[0]
-TEACHER_STEPS, ODIR_IMAGES = 2000, 1500
+ODIR_IMAGES = 1500
 # A label that a model made is kept only if the eye's anatomy agrees with it.
 DISC_DIAMETERS, FOVEA_DISTANCES, STEEPEST_SLOPE = (0.1, 0.3), (1.8, 3.4), 0.5
+# A disc with atrophy beside it is wider than this in ODIR, or has a ragged outline.
+WIDEST_IN_ODIR, LEAST_SOLIDITY = 0.21, 0.94
+FAINTEST_FOVEA = 0.1
 DESCRIPTION = {
     "known_faults": "It can take myopic atrophy or a scar for the disc, and miss a fovea that is faint or diseased."
 }
@@ -55,43 +58,44 @@ def build(data: Path, out: Path) -> ModelFolder:
         Source(sets.ords(data)),
         Source(sets.fovea(data), 2),
     ]
-    outlined = [*drawn[0].dataset.train, *drawn[1].dataset.train]
-    made = [
-        _source("other angles", map_ahead(at_other_angle, enumerate(outlined * 3)), 0.8),
-        _source("atrophy", map_ahead(_with_atrophy, enumerate(outlined * 3)), 1),
-    ]
-    teacher = train_teacher(out, [*drawn, *made], TARGETS, replace(RECIPE, patch=256, batch=16), TEACHER_STEPS)
+    first = train_stage(out / "labelled", drawn, TARGETS, PRESETS["deeper"], RECIPE)
+    drawn = [replace(source, weight=0.9) for source in drawn]
+    second = train_stage(
+        out / "self-trained", [*drawn, *_taught(data, first)], TARGETS, PRESETS["deeper"], SECOND, first, first
+    )
+    sources = [*drawn, *_taught(data, second, against_atrophy=True)]
+    return train_stage(out / "atrophy", sources, TARGETS, PRESETS["deeper"], THIRD, second, second)
+
+
+def _taught(data: Path, folder: ModelFolder, against_atrophy: bool = False) -> list[Source]:
+    teacher = Predictor.open(folder, WORKERS)
+    if against_atrophy:
+        thresholds = folder.card.thresholds | {FOVEA: FAINTEST_FOVEA}
+        teacher = replace(teacher, card=replace(folder.card, thresholds=thresholds))
+    label = partial(_model_labelled, teacher, against_atrophy)
     table = sets.odir(data).query("part == 'train'")
     table = table.iloc[np.argsort(-table["label"].to_numpy(), kind="stable")[:ODIR_IMAGES]]  # With every myopic eye.
     others = [sample for samples in sets.of_other_cameras(data, "train").values() for sample in samples]
-    sources = [
-        *(replace(source, weight=weight) for source, weight in zip(drawn, (0.9, 1.1, 0.4), strict=True)),
-        *taught(labeller(teacher), zip(table["sample"], table["eye"], strict=True), others),
-    ]
-    return train_stage(out / "taught", sources, TARGETS, PRESETS["deeper"], RECIPE, teacher=teacher)
-
-
-def taught(teacher: Predictor, odir: Iterable[tuple[Sample, str]], others: Iterable[Sample]) -> list[Source]:
-    """Each photograph of `odir` comes with its eye."""
-    label = partial(_model_labelled, teacher)
-    clinics = list(filter(None, map_ahead(lambda pair: label(*pair), odir)))
+    clinics = list(filter(None, map_ahead(lambda pair: label(*pair), zip(table["sample"], table["eye"], strict=True))))
     studies = list(filter(None, map_ahead(label, others)))
-    return [
-        _source("odir", clinics, 3),
+    sources = [
+        _source("odir", clinics, 2.4),
         _source("other cameras", studies, 1.2),
         _source("other angles", map_ahead(at_other_angle, enumerate([*studies * 2, *clinics[::2]])), 2.2),
-        _source("atrophy", map_ahead(_with_atrophy, enumerate([*studies, *clinics[1::4]])), 0.8),
     ]
+    if against_atrophy:
+        sources.append(_source("atrophy", map_ahead(_with_atrophy, enumerate([*studies, *clinics])), 2.2))
+    return sources
 
 
 def _source(name: str, samples: Iterable[Sample], weight: float) -> Source:
     return Source(sets.training_only(name, list(samples), TARGETS, (FOVEA,)), weight)
 
 
-def _model_labelled(teacher: Predictor, sample: Sample, side: str | None = None) -> Sample | None:
+def _model_labelled(teacher: Predictor, strict: bool, sample: Sample, side: str | None = None) -> Sample | None:
     """The sample with the teacher's disc and fovea where it has none. `side` is the eye, if that is known."""
     photograph = sample.open()
-    result = teacher.segment(photograph.pixels, photograph.fov)
+    result = teacher.segment(photograph.pixels, photograph.fov, tta=True)
     disc_label, known = sample.labels.get(OPTIC_DISC), sample.labels.get(FOVEA)
     mask = disc_label.truth(photograph).mask if disc_label else result.mask(OPTIC_DISC)
     place = (known.x, known.y) if isinstance(known, Point) else result.point(FOVEA)
@@ -102,6 +106,10 @@ def _model_labelled(teacher: Predictor, sample: Sample, side: str | None = None)
         return None
     if not DISC_DIAMETERS[0] <= disc.diameter / eye.fov.diameter <= DISC_DIAMETERS[1]:
         return None
+    if strict and side:
+        solidity = np.count_nonzero(mask) / np.count_nonzero(_Outline(mask).truth(photograph).mask)
+        if disc.diameter > WIDEST_IN_ODIR * eye.fov.diameter or solidity < LEAST_SOLIDITY:
+            return None
     labels: dict[str, Label] = {OPTIC_DISC: disc_label or _Outline(mask)}
     if place:
         right, down = (point_of(eye, FOVEA) - disc.centre) / disc.diameter

@@ -1,4 +1,4 @@
-"""`lesions`. A teacher labels diseased eyes, and shows which places in healthy eyes look most like lesions."""
+"""`lesions`. A first network shows where it is wrong in healthy eyes, and a second learns from those places too."""
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
@@ -9,7 +9,6 @@ import cv2
 import numpy as np
 
 from experiments.shipped import sets, views
-from experiments.shipped.mask_teacher import labeller, train_teacher
 from experiments.shipped.stage import train_stage
 from fundus_core import load_dataset
 from fundus_core.datasets.labels import Absent, Photograph, Truth
@@ -18,7 +17,7 @@ from fundus_core.imaging.clean_up import peaks
 from fundus_core.imaging.settings import Preprocessing
 from fundus_core.models.folder import ModelFolder
 from fundus_core.models.prediction import Predictor
-from fundus_core.parallel import map_ahead
+from fundus_core.parallel import WORKERS, map_ahead
 from fundus_core.targets import LESIONS, target
 from fundus_core.training.sources import Source
 from fundus_core.training.teacher import TaughtMask
@@ -29,22 +28,20 @@ RECIPE = replace(
     recipe_for("robust", list(map(target, LESIONS)), "idrid", PRESETS["deeper"]),
     preprocessing=Preprocessing("fov", (1280, 1280), "relative"),
     augmentation=replace(OTHER_CAMERAS, shift=0.3, mixing=0.2, blur=2.5, noise=0.25, shrinking=3.2, jpeg=0.2),
-    patch=320,
-    batch=14,
-    wide_patch=0,
-    wide_every=0,
+    patch=160,
+    batch=8,
+    wide_patch=320,
     focus=0.6,
     tile=1280,
     learning_rate=0.005,
-    weight_decay=0.1,
-    steps=15_000,
-    validations=8,
+    steps=6000,
+    validations=4,
 )
-TEACHER_STEPS = 3000
+SECOND = replace(RECIPE, learning_rate=0.004, weight_decay=0.1, steps=15_000, validations=6)
 NO_LESION = dict.fromkeys(LESIONS, Absent())
-LOOK_ALIKES = "pathological myopia|drusen|myelinated nerve fibers|normal fundus;lens dust"
-NORMAL, TEACHERS_NORMAL, MISTAKES_AN_EYE = 1000, 200, 6
-# The teacher is timid on small photographs. In an eye that is known to be diseased, its doubts count for a lesion.
+LOOK_ALIKES = "pathological myopia|myelinated nerve fibers|normal fundus;lens dust"
+NORMAL, DISEASED, MISTAKES_AN_EYE = 500, 200, 5
+# The first network is timid on small photographs. In an eye that is known to be diseased, its doubts count as lesions.
 LESION_FROM, UNSURE_FROM = 0.3, 0.03
 DESCRIPTION = {"known_faults": "It marks specks in some healthy eyes, and takes drusen and laser scars for exudates."}
 
@@ -58,38 +55,32 @@ def healthy_at_full_size(data: Path, part: str) -> list[Sample]:
 
 def build(data: Path, out: Path) -> ModelFolder:
     odir, sharp = sets.odir(data).query("part == 'train'"), healthy_at_full_size(data, "train")
-    normal = list(odir["sample"][odir["keywords"] == sets.NORMAL][:NORMAL])
-    alike = list(odir["sample"][odir["keywords"].str.fullmatch(LOOK_ALIKES)])
-    sharp += list(map_ahead(_at_other_angle, enumerate(sharp[::2])))
-    idrid, hei_med = load_dataset("idrid", data / "IDRiD", structures=LESIONS), sets.hei_med(data)
-    sources = [
-        Source(idrid, 5),
-        Source(hei_med, 1.2),
-        _healthy("sharp", sharp, 1.2, 0.5),
-        _healthy("odir", [*normal[:TEACHERS_NORMAL], *alike[::3]], 1.3, 0.6),
-    ]
-    teacher = train_teacher(out, sources, LESIONS, RECIPE, TEACHER_STEPS)
-    predictor = labeller(teacher)
-    labels = {name: _Suspected(TaughtMask(predictor, name, tta=True)) for name in LESIONS}
+    normal, myopic = (list(odir["sample"][odir["keywords"] == words]) for words in (sets.NORMAL, "pathological myopia"))
+    angles = list(map_ahead(_at_other_angle, enumerate(sharp[::2])))
+    drawn = [Source(load_dataset("idrid", data / "IDRiD", structures=LESIONS), 5), Source(sets.hei_med(data), 1)]
+    healthy = [_healthy("sharp", [*sharp, *angles], 1.5, 0.4), _healthy("odir", [*normal[:80], *myopic[:30]], 1.5, 0.3)]
+    first = train_stage(out / "labelled", [*drawn, *healthy], LESIONS, PRESETS["deeper"], RECIPE)
+
+    teacher = Predictor.open(first, WORKERS)
+    labels = {name: _Suspected(TaughtMask(teacher, name)) for name in LESIONS}
 
     def taught(samples: Iterable[Sample]) -> list[Sample]:
         return [replace(sample, labels={**labels, **sample.labels}) for sample in samples]
 
-    def mined(name: str, samples: Sequence[Sample], weight: float) -> Source:
-        return _healthy(f"mistakes in {name}", list(map_ahead(partial(_at_mistakes, predictor), samples)), weight, 0.15)
+    def mined(name: str, samples: Iterable[Sample], weight: float) -> Source:
+        return _healthy(f"mistakes in {name}", list(map_ahead(partial(_at_mistakes, teacher), samples)), weight, 0.15)
 
-    diseased = odir["sample"][odir["keywords"].str.contains(sets.MODERATE_OR_WORSE)]
+    diseased, hei_med = odir["sample"][odir["keywords"].str.contains(sets.MODERATE_OR_WORSE)], drawn[1].dataset
     sources = [
-        Source(idrid, 4),
-        Source(replace(hei_med, classes=LESIONS, train=taught(hei_med.train), partial=True), 1.2),
-        Source(sets.training_only("diseased odir", taught(diseased), LESIONS), 2.2),
-        _healthy("sharp", sharp, 0.7, 0.6),
-        _healthy("odir", [*normal[::2], *alike], 0.7, 0.4),
-        mined("sharp", sharp, 0.7),
-        mined("odir", normal, 1),
-        mined("look-alikes", alike, 0.5),
+        drawn[0],
+        Source(replace(hei_med, classes=LESIONS, train=taught(hei_med.train), partial=True), 1.3),
+        Source(sets.training_only("diseased odir", taught(diseased[:DISEASED]), LESIONS), 1.3),
+        *(replace(source, weight=0.6, grafted=0.7) for source in healthy),
+        mined("odir", normal[:NORMAL], 1.2),
+        mined("sharp", [*sharp, *angles], 1),
+        mined("look-alikes", odir["sample"][odir["keywords"].str.fullmatch(LOOK_ALIKES)], 0.6),
     ]
-    return train_stage(out / "taught", sources, LESIONS, PRESETS["deeper"], RECIPE, teacher=teacher)
+    return train_stage(out / "mined", sources, LESIONS, PRESETS["deeper"], SECOND, first, first)
 
 
 @dataclass(frozen=True, eq=False)

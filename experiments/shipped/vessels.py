@@ -1,39 +1,34 @@
-"""`vessels`: vessels, arteries and veins. A teacher learns the drawn labels, and labels other cameras' photographs.
+"""`vessels`. A first network learns vessels alone. It then gets a wider view, and learns arteries and veins too.
 
 LES-AV is left out, as a camera to test on.
 """
 
-from collections.abc import Iterable
 from dataclasses import replace
 from pathlib import Path
 
-from experiments.shipped import sets
-from experiments.shipped.mask_teacher import labeller, train_teacher
-from experiments.shipped.stage import train_stage
+from experiments.runner.runs import FOLDERS
+from experiments.shipped.stage import train_stage, with_context
 from fundus_core import load_dataset
 from fundus_core.datasets.samples import DataSet, Sample
 from fundus_core.models.folder import ModelFolder
 from fundus_core.targets import ARTERIES, VEINS, VESSELS, target
 from fundus_core.training.sources import Source
-from fundus_core.training.teacher import TaughtMask
 from keras_lmbf.presets import PRESETS
 from keras_lmbf.recipes import OTHER_CAMERAS, recipe_for
 
 TARGETS = (VESSELS, ARTERIES, VEINS)
+VESSEL_SETS = ("drive", "stare", "chase_db1", "hrf")
+FIRST = replace(recipe_for("robust", [target(VESSELS)], "drive", PRESETS["deep"]), learning_rate=0.004, steps=30_000)
 # Telling arteries from veins takes a wide view, and colours that are not mixed beyond recognition.
-RECIPE = replace(
+SECOND = replace(
     recipe_for("robust", list(map(target, TARGETS)), "drive", PRESETS["deeper"]),
+    preprocessing=FIRST.preprocessing,
     augmentation=replace(OTHER_CAMERAS, mixing=0.2, blur=2, shrinking=2.2, jpeg=0.2),
-    patch=384,
-    batch=10,
-    wide_patch=0,
-    wide_every=0,
-    learning_rate=0.005,
+    learning_rate=0.003,
     weight_decay=0.1,
-    steps=15_000,
-    validations=8,
+    steps=14_000,
+    validations=7,
 )
-TEACHER_STEPS, ODIR_IMAGES = 3000, 400
 DESCRIPTION = {
     "known_faults": "It can mix up arteries and veins, most often thin ones, and can mark choroidal vessels."
 }
@@ -49,27 +44,9 @@ def labelled(data: Path) -> list[Source]:
 
 
 def build(data: Path, out: Path) -> ModelFolder:
-    drawn = labelled(data)
-    teacher = train_teacher(out, drawn, TARGETS, RECIPE, TEACHER_STEPS)
-    predictor = labeller(teacher)
-    labels = {name: TaughtMask(predictor, name, tta=True) for name in TARGETS}
-
-    def taught(samples: Iterable[Sample]) -> list[Sample]:
-        return [replace(sample, labels={**labels, **sample.labels}) for sample in samples]
-
-    cameras, odir = sets.of_other_cameras(data, "train"), sets.odir(data).query("part == 'train'")
-    studies = [sample for name in ("ords", "fovea", "idrid", "hei_med") for sample in cameras[name]]
-    clinics = odir["sample"][odir["keywords"].str.contains(f"{sets.MODERATE_OR_WORSE}|myopia")][: ODIR_IMAGES // 4]
-    clinics = [*clinics, *odir["sample"][odir["keywords"] == sets.NORMAL][: ODIR_IMAGES - len(clinics)]]
-    sources = [
-        *(
-            replace(s, dataset=replace(s.dataset, classes=TARGETS, train=taught(s.dataset.train), partial=True))
-            for s in drawn
-        ),
-        Source(sets.training_only("other cameras", taught(studies), TARGETS), 0.45),
-        Source(sets.training_only("odir", taught(clinics), TARGETS), 0.25),
-    ]
-    return train_stage(out / "taught", sources, TARGETS, PRESETS["deeper"], RECIPE, teacher=teacher)
+    plain = [Source(load_dataset(name, data / FOLDERS[name], structures=[VESSELS])) for name in VESSEL_SETS]
+    first = with_context(train_stage(out / "plain", plain, (VESSELS,), PRESETS["deep"], FIRST), out / "deepened")
+    return train_stage(out / "kinds", labelled(data), TARGETS, PRESETS["deeper"], SECOND, first)
 
 
 def _with_kinds(name: str, folder: Path, kinds_name: str, kinds_folder: Path) -> DataSet:

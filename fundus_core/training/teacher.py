@@ -17,13 +17,10 @@ from fundus_core.targets import CLASSIFICATION
 class TaughtMask:
     teacher: Predictor
     name: str
-    tta: bool = False
 
     def truth(self, photograph: Photograph) -> Truth:
         """The teacher's probabilities, with their odds shifted so that its threshold becomes 0.5."""
-        result = photograph.once(
-            id(self.teacher), lambda: self.teacher.segment(photograph.pixels, photograph.fov, self.tta)
-        )
+        result = photograph.once(id(self.teacher), lambda: self.teacher.segment(photograph.pixels, photograph.fov))
         threshold, probabilities = self.teacher.card.thresholds[self.name], result.channel(self.name)
         shifted = probabilities * (1 - threshold)
         return Truth(result.frame.restore(shifted / (shifted + (1 - probabilities) * threshold + 1e-12)))

@@ -2,23 +2,33 @@
 
 from keras import KerasTensor, layers, ops
 
-from keras_lmbf.baselines.parts import conv_norm_relu
-from keras_lmbf.baselines.resnet import resnet34
+from keras_lmbf.baselines.parts import conv_norm, conv_norm_relu
 from keras_lmbf.blocks import batch_norm, chain
 from keras_lmbf.presets import Preset
 
+RESNET34_BLOCKS = (3, 4, 6, 3)
 POOLS = (2, 3, 5, 6)
 
 
 def ce_net(image: KerasTensor, preset: Preset) -> KerasTensor:
     """A ResNet-34 encoder, dense atrous convolutions, multi-kernel pooling, and a bottleneck decoder."""
-    _, *skips = resnet34(image, preset.stem)
+    x = layers.MaxPooling2D(3, 2, "same")(conv_norm_relu(image, preset.stem, 7, "stem", stride=2))
+    skips = []
+    for stage, blocks in enumerate(RESNET34_BLOCKS):
+        for block in range(blocks):
+            x = _residual(x, preset.stem << stage, 2 if stage and not block else 1, f"encoder{stage}_{block}")
+        skips.append(x)
     x = _multi_kernel_pooling(_dense_atrous(skips.pop()))
     for level, skip in reversed(list(enumerate(skips))):
         x = _decode(x, skip.shape[-1], f"decoder{level + 1}") + skip
     x = _decode(x, preset.stem, "decoder0")
     x = layers.Conv2DTranspose(preset.stem // 2, 4, 2, "same", activation="relu", name="head_up")(x)
     return layers.Conv2D(preset.stem // 2, 3, padding="same", activation="relu", name="head")(x)
+
+
+def _residual(x: KerasTensor, channels: int, stride: int, name: str) -> KerasTensor:
+    y = conv_norm(conv_norm_relu(x, channels, 3, f"{name}_a", stride), channels, 3, f"{name}_b")
+    return ops.relu(y + (x if stride == 1 else conv_norm(x, channels, 1, f"{name}_shortcut", stride)))
 
 
 def _dense_atrous(x: KerasTensor) -> KerasTensor:
