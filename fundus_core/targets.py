@@ -12,11 +12,14 @@ from fundus_core.errors import UserError
 Colour = tuple[int, int, int]
 
 VESSELS, ARTERIES, VEINS, OPTIC_DISC, FOVEA = "vessels", "arteries", "veins", "optic_disc", "fovea"
-LESIONS = ("microaneurysms", "haemorrhages", "hard_exudates", "soft_exudates")
+MICROANEURYSMS = "microaneurysms"
+LESIONS = (MICROANEURYSMS, "haemorrhages", "hard_exudates", "soft_exudates")
 GROUPS = {"lesions": LESIONS}  # Names that stand for several targets in `--task`.
 CLASSIFICATION = "classification"
 # A point is learned as a blob of this radius, as a share of the FOV's diameter. It is about a quarter of a disc.
 POINT_RADIUS = 0.035
+# In a FOV of fewer pixels across, a microaneurysm is a pixel or two, as is a speck of JPEG's noise.
+SMALLEST_FOR_MICROANEURYSMS = 480
 
 
 @dataclass(frozen=True)
@@ -59,7 +62,7 @@ TARGETS = {
         replace(_TREE, name=VESSELS, colour=(0, 229, 255)),
         replace(_TREE, name=ARTERIES, colour=(255, 40, 60), part_of=VESSELS),
         replace(_TREE, name=VEINS, colour=(60, 120, 255), part_of=VESSELS),
-        replace(_LESION, name="microaneurysms", colour=(0, 255, 70), scale=1536),
+        replace(_LESION, name=MICROANEURYSMS, colour=(0, 255, 70), scale=1536),
         replace(_LESION, name="haemorrhages", colour=(255, 0, 255), scale=768),
         replace(_LESION, name="hard_exudates", colour=(255, 255, 0), scale=1280),
         replace(_LESION, name="soft_exudates", colour=(190, 150, 255), scale=512),

@@ -11,7 +11,6 @@ from fundus_core.console import say
 from fundus_core.errors import check_choice
 
 MODELS = ("vessels", "disc", "lesions", "quality", "myopia")
-IN_EIGHT_BITS = ("vessels", "lesions")
 
 
 def main(
@@ -21,13 +20,10 @@ def main(
 ) -> None:
     """Train a shipped model, stage by stage. After a kill, the same command resumes."""
     check_choice("shipped model", model, MODELS)
-    from experiments.shipped.eight_bits import in_eight_bits
     from experiments.shipped.stage import finished
 
     recipe = import_module(f"experiments.shipped.{model}")
-    folder = recipe.build(data, out / model)
-    export = in_eight_bits(folder, data) if model in IN_EIGHT_BITS else folder.read_export()
-    say(f"The model is {finished(folder, out / model / model, export, **recipe.DESCRIPTION).path}.")
+    say(f"The model is {finished(recipe.build(data, out / model), out / model / model, **recipe.DESCRIPTION).path}.")
 
 
 if __name__ == "__main__":

@@ -43,7 +43,12 @@ LOOK_ALIKES = "pathological myopia|myelinated nerve fibers|normal fundus;lens du
 NORMAL, DISEASED, MISTAKES_AN_EYE = 500, 200, 5
 # The first network is timid on small photographs. In an eye that is known to be diseased, its doubts count as lesions.
 LESION_FROM, UNSURE_FROM = 0.3, 0.03
-DESCRIPTION = {"known_faults": "It marks specks in some healthy eyes, and takes drusen and laser scars for exudates."}
+DESCRIPTION = {
+    # Of ODIR's gradable validation eyes with moderate or worse retinopathy, 92% reach this.
+    "least_evidence": 0.85,
+    "known_faults": "It marks specks in about half of healthy eyes, and takes drusen, dust on the lens and myopic "
+    "atrophy for lesions. It shows nothing in an eye with only one or two lesions.",
+}
 
 
 def healthy_at_full_size(data: Path, part: str) -> list[Sample]:

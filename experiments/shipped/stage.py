@@ -63,9 +63,9 @@ def with_context(folder: ModelFolder, out: Path) -> ModelFolder:
     return ModelFolder.open(out)
 
 
-def finished(folder: ModelFolder, out: Path, export: bytes, **fields: Any) -> ModelFolder:
-    """The files that ship, with that export, and with those fields of the card filled in."""
-    write_bytes(out / WEIGHTS, (folder.path / WEIGHTS).read_bytes())
-    write_bytes(out / EXPORT, export)
-    replace(folder.card, export_hashes=folder.export_hashes(export), **fields).write(out / CARD)
+def finished(folder: ModelFolder, out: Path, **fields: Any) -> ModelFolder:
+    """The files that ship, with those fields of the card filled in."""
+    for name in (WEIGHTS, EXPORT):
+        write_bytes(out / name, (folder.path / name).read_bytes())
+    replace(folder.card, **fields).write(out / CARD)
     return ModelFolder.open(out)

@@ -3,15 +3,21 @@
 import cv2
 import numpy as np
 
-from fundus_core.measurements.declaration import Column, Measurement
+from fundus_core.measurements.declaration import Column, Measurement, Unmeasurable
 from fundus_core.measurements.eye import Eye
 from fundus_core.measurements.zones import disc_of, point_of
-from fundus_core.targets import FOVEA, LESIONS, OPTIC_DISC
+from fundus_core.targets import FOVEA, LESIONS, MICROANEURYSMS, OPTIC_DISC, SMALLEST_FOR_MICROANEURYSMS
+
+
+def _mask(eye: Eye, name: str) -> np.ndarray:
+    if name == MICROANEURYSMS and eye.fov.diameter < SMALLEST_FOR_MICROANEURYSMS and not eye.masks[name].any():
+        raise Unmeasurable(f"A FOV under {SMALLEST_FOR_MICROANEURYSMS} pixels across cannot show microaneurysms.")
+    return eye.masks[name]
 
 
 def count_and_area(name: str) -> Measurement:
     def compute(eye: Eye) -> tuple[float, float]:
-        left, top, width, height = cv2.boundingRect(mask := eye.masks[name].view(np.uint8))
+        left, top, width, height = cv2.boundingRect(mask := _mask(eye, name).view(np.uint8))
         count = cv2.connectedComponents(mask[top : top + height, left : left + width])[0] - 1 if width else 0
         return count, eye.percent_of_fov(name)
 
@@ -27,7 +33,7 @@ def macular_area(name: str) -> Measurement:
     def compute(eye: Eye) -> list[float]:
         (x, y), radius = point_of(eye, FOVEA), disc_of(eye).diameter
         left, top = max(int(x - radius), 0), max(int(y - radius), 0)
-        rows, columns = np.nonzero(eye.masks[name][top : int(y + radius) + 2, left : int(x + radius) + 2])
+        rows, columns = np.nonzero(_mask(eye, name)[top : int(y + radius) + 2, left : int(x + radius) + 2])
         return [
             float(100 * np.count_nonzero(np.hypot(columns + left - x, rows + top - y) <= radius) / np.pi / radius**2)
         ]
