@@ -12,6 +12,7 @@ from fundus_core.targets import OPTIC_DISC
 
 PLAUSIBLE_DIAMETERS = (0.035, 0.6)  # As shares of the FOV's.
 LEAST_ROUNDNESS = 0.55  # Its area over that of the circle around it.
+LEAST_SOLIDITY = 0.92  # Its area over that of its convex hull. Atrophy that is taken for disc makes it ragged.
 LEAST_FROM_RIM = 0.45  # From its centre, in diameters. A whole, upright oval that touches the rim has about this.
 
 
@@ -91,6 +92,7 @@ def _disc(eye: Eye) -> Disc:
     (outline,), _ = cv2.findContours((regions == largest).view(np.uint8), cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE)
     roundness = (diameter / (2 * cv2.minEnclosingCircle(outline)[1] + 1)) ** 2
     smallest, widest = PLAUSIBLE_DIAMETERS
-    if roundness < LEAST_ROUNDNESS or not smallest <= diameter / eye.fov.diameter <= widest:
+    ragged = statistics[largest, cv2.CC_STAT_AREA] < LEAST_SOLIDITY * cv2.contourArea(cv2.convexHull(outline))
+    if ragged or roundness < LEAST_ROUNDNESS or not smallest <= diameter / eye.fov.diameter <= widest:
         raise Unmeasurable("What was found of the optic disc does not have a disc's size or shape.")
     return Disc(centres[largest] + (left, top), float(diameter))

@@ -19,7 +19,7 @@ from fundus_core import read_mask
 from fundus_core.analysis import job
 from fundus_core.datasets.generated import STRUCTURES
 from fundus_core.errors import UnreadableFile
-from fundus_core.imaging.preprocessing import prepare
+from fundus_core.imaging.preprocessing import prepare, resize
 from fundus_core.imaging.settings import Preprocessing
 from fundus_core.models.folder import ModelFolder
 from fundus_core.models.prediction import Predictor
@@ -327,3 +327,13 @@ def test_lesions_need_evidence_and_keep_away_from_the_rim(tmp_path, toy_model, r
     sure = (60, 100, 0.95), (120, 100, 0.9), (180, 160, 0.8)
     assert marked(*sure, (100, 200, 0.6), (1, 128, 1)) == 4
     assert marked(sure[0], (120, 100, 0.6), (1, 128, 1), (253, 128, 1)) == 0
+
+
+@pytest.mark.parametrize(("side", "resolved"), [(400, False), (600, True)])
+def test_a_small_photograph_gets_no_count_of_microaneurysms(tmp_path, toy_model, side, resolved):
+    folder = toy_model(tmp_path / "toy", LESIONS[::-1], bias=0)
+    replace(ModelFolder.open(folder).card, least_evidence=0.5).write(folder / "card.json")
+    result = fundus_core.analyze(resize(skimage.data.retina(), (side, side)), folder, fundus_check=False)
+    assert result.masks["microaneurysms"].any() == resolved and result.measurements["haemorrhages_count"]
+    assert (result.measurements["microaneurysms_count"] is None) != resolved
+    assert ("cannot show microaneurysms" in result.message) != resolved

@@ -184,3 +184,11 @@ def test_the_drawing_lies_across_the_measured_vessels():
     cuts = np.array(drawing.widths["veins"]).view(complex) - (500 + 500j)
     assert abs(cuts[:, 0] - cuts[:, 1]) == pytest.approx(WIDTHS["veins"][:6], rel=0.03)
     assert abs(cuts).ravel() == pytest.approx(1.25 * DISC, abs=1.5)
+
+
+def test_a_disc_with_a_lobe_of_atrophy_is_not_measured():
+    eye = drawn(spokes())
+    cv2.circle(eye.masks["optic_disc"].view(np.uint8), (828, 700), 50, 1, -1)
+    cv2.circle(eye.masks["optic_disc"].view(np.uint8), (700, 828), 50, 1, -1)
+    values, reasons = measured(eye)
+    assert values["optic_disc_diameter_px"] is None and values["crae_px"] is None and "size or shape" in reasons

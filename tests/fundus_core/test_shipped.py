@@ -41,7 +41,9 @@ def test_their_outputs_on_the_built_in_photograph():
     assert {name: measured[name] for name in pinned} == pytest.approx(pinned, rel=0.005, abs=0.001)
 
 
-@pytest.mark.parametrize("name", ["disc", *(pytest.param(n, marks=pytest.mark.paddle) for n in ("myopia", "quality"))])
+@pytest.mark.parametrize(
+    "name", [pytest.param(n, marks=[pytest.mark.paddle] * ModelFolder.open(n).card.classifies) for n in shipped_models()]
+)
 def test_weights_and_export_agree(name, retina):
     folder = ModelFolder.open(name)
     inputs = prepare(retina, folder.card.preprocessing)[0][None]
