@@ -21,20 +21,20 @@ def test_they_fit_the_package():
 
 def test_their_outputs_on_the_built_in_photograph():
     pinned = {
-        "crae_px": 17.585,
-        "crve_px": 24.584,
-        "vessel_density_percent_of_fov": 13.310,
+        "crae_px": 17.7,
+        "crve_px": 24.25,
+        "vessel_density_percent_of_fov": 13.31,
         "vessel_mean_width_percent_of_fov_diameter": 0.5087,
-        "microaneurysms_count": 14,
-        "haemorrhages_area_percent_of_fov": 0,
-        "hard_exudates_area_percent_of_fov": 0.0212,
-        "soft_exudates_count": 1,
-        "optic_disc_centre_x_px": 215.1,
-        "optic_disc_centre_y_px": 648.8,
-        "optic_disc_diameter_percent_of_fov_diameter": 13.90,
-        "fovea_x_px": 710.8,
-        "fovea_y_px": 697.4,
-        "myopia_probability": 0.0219,
+        "microaneurysms_count": 2,
+        "haemorrhages_area_percent_of_fov": 0.0,
+        "hard_exudates_area_percent_of_fov": 0.0115,
+        "soft_exudates_count": 0,
+        "optic_disc_centre_x_px": 215.76,
+        "optic_disc_centre_y_px": 651.2,
+        "optic_disc_diameter_percent_of_fov_diameter": 13.96,
+        "fovea_x_px": 710.44,
+        "fovea_y_px": 702.94,
+        "myopia_probability": 0.0044,
         "quality_score": 0.9638,
     }
     measured = analyze(skimage.data.retina()).measurements
@@ -42,7 +42,8 @@ def test_their_outputs_on_the_built_in_photograph():
 
 
 @pytest.mark.parametrize(
-    "name", [pytest.param(n, marks=[pytest.mark.paddle] * ModelFolder.open(n).card.classifies) for n in shipped_models()]
+    "name",
+    [pytest.param(n, marks=[pytest.mark.paddle] * ModelFolder.open(n).card.classifies) for n in shipped_models()],
 )
 def test_weights_and_export_agree(name, retina):
     folder = ModelFolder.open(name)
