@@ -19,7 +19,7 @@ test-keras: lint
 	$(BIN)/pytest -q -m "not paddle"
 
 test-paddle: $(PADDLE_VENV)/installed
-	$(PADDLE_VENV)/bin/pytest -q -m paddle
+	$(PADDLE_VENV)/bin/pytest -q -m paddle tests paddle_omsa/model.py
 
 lint: $(VENV)/installed-dev
 	$(BIN)/ruff check .
