@@ -18,8 +18,9 @@ test:
 test-keras: lint
 	$(BIN)/pytest -q -m "not paddle"
 
+# With two threads, Paddle spins while it waits for the core that the other tests use.
 test-paddle: $(PADDLE_VENV)/installed
-	$(PADDLE_VENV)/bin/pytest -q -m paddle tests paddle_omsa/model.py
+	OMP_NUM_THREADS=1 $(PADDLE_VENV)/bin/pytest -q -m paddle tests paddle_omsa/model.py
 
 lint: $(VENV)/installed-dev
 	$(BIN)/ruff check .
