@@ -36,7 +36,7 @@ RECIPE = ClassificationRecipe(
 )
 SIDE = 384
 # Only a photograph that shows the retina well can show these.
-FINE_SIGNS = "mild non|drusen|epiretinal|pathological myopia|laser spot"
+FINE_SIGNS = "mild non|moderate non|drusen|epiretinal|pathological myopia|laser spot"
 HAZY_MEDIA = "cataract|opacity"
 PICTURES = ("astronaut", "brick", "camera", "chelsea", "coffee", "coins", "grass", "gravel", "immunohistochemistry")
 DESCRIPTION = {
@@ -62,7 +62,7 @@ def taught(data: Path, kept: Path) -> tuple[list[list[Sample]], Callable[[Sequen
     known, odir = graded(data).train, sets.odir_for_teacher(data)
     others = [sample for samples in sets.of_other_cameras(data, "train").values() for sample in samples]
     clear = odir[odir["keywords"].str.contains(FINE_SIGNS) & ~odir["keywords"].str.contains(HAZY_MEDIA)]
-    presumed = [*others, *clear["sample"]]
+    presumed = [*others, *clear["sample"], *_changed(others, 200, views.oversaturated, GRADABLE)]
     probe = teacher.probe(
         teacher.features([*known, *presumed], kept),
         [int(sample.class_index == 0) for sample in known] + [1] * len(presumed),
@@ -93,6 +93,7 @@ def build(data: Path, out: Path) -> ModelFolder:
     made = [
         *_changed(good, 500, views.mildly_degraded, GRADABLE),
         *_changed(good, 300, _at_other_angle, GRADABLE),
+        *_changed(good, 250, views.oversaturated, GRADABLE),
         *_changed(good, 100, lambda rng, pixels: pixels[..., [1, 1, 1]], GRADABLE),
     ]
     foreign = [*_changed(good, 250, views.as_angiogram, NO_FUNDUS), *_changed(pictures, 250, _round_cut, NO_FUNDUS)]
@@ -102,7 +103,7 @@ def build(data: Path, out: Path) -> ModelFolder:
         "odir doubtful": (doubtful, 2),
         "other cameras": (others, 1),
         "changed": (made, 3),
-        "ruined": (_changed(good, 700, views.ruined, POOR), 2),
+        "ruined": (_changed(good, 700, _ruined, POOR), 2),
         "foreign": (foreign, 1),
     }
     sources = [
@@ -123,6 +124,11 @@ def _changed(samples: Sequence[Sample], count: int, change: Change, name: str) -
         return _as(name, Sample(f"{seed} {sample.name}", np.ascontiguousarray(pixels), sample.patient))
 
     return list(map_ahead(make, range(count)))
+
+
+def _ruined(rng: np.random.Generator, pixels: np.ndarray) -> np.ndarray:
+    """Also in strong colours, or those alone would pass for good quality."""
+    return views.ruined(rng, views.oversaturated(rng, pixels) if rng.random() < 0.2 else pixels)
 
 
 def _at_other_angle(rng: np.random.Generator, pixels: np.ndarray) -> np.ndarray:

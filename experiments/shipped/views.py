@@ -82,6 +82,16 @@ def mildly_degraded(rng: np.random.Generator, pixels: np.ndarray) -> np.ndarray:
     return as_jpeg(cv2.convertScaleAbs(pixels, alpha=rng.uniform(0.55, 1.1)), int(rng.integers(50, 90)))
 
 
+def oversaturated(rng: np.random.Generator, pixels: np.ndarray) -> np.ndarray:
+    """As some cameras store a photograph: orange or deep red, with hardly any blue and with red near its limit."""
+    means = np.array(cv2.mean(pixels, (pixels.max(axis=2) > 8).view(np.uint8))[:3]) + 1
+    red = rng.uniform(130, 270)
+    wanted, contrast = red * np.array([1, rng.uniform(0.22, 0.72), rng.uniform(-0.05, 0.06)]), rng.uniform(0.9, 1.3)
+    gains = np.maximum(wanted, 15) / means * contrast
+    changed = cv2.transform(pixels, np.column_stack([np.diag(gains), wanted - gains * means]))
+    return np.asarray(changed * (pixels.max(axis=2, keepdims=True) > 8))
+
+
 def ruined(rng: np.random.Generator, pixels: np.ndarray) -> np.ndarray:
     """Out of focus, in fog, underexposed, overexposed or half in shadow, so that no grader would take it."""
     side, inside = len(pixels), pixels.max(axis=2, keepdims=True) > 8
