@@ -16,11 +16,12 @@ test:
 	$(MAKE) --jobs 2 test-keras test-paddle
 
 test-keras: lint
-	$(BIN)/pytest -q -m "not paddle"
+	$(BIN)/pytest -q -m "not paddle and not notebook"
 
+# The notebooks run here too, which gives both environments about the same work.
 # With two threads, Paddle spins while it waits for the core that the other tests use.
 test-paddle: $(PADDLE_VENV)/installed
-	OMP_NUM_THREADS=1 $(PADDLE_VENV)/bin/pytest -q -m paddle tests paddle_omsa/model.py
+	OMP_NUM_THREADS=1 $(PADDLE_VENV)/bin/pytest -q -m "paddle or notebook" tests paddle_omsa/model.py
 
 lint: $(VENV)/installed-dev
 	$(BIN)/ruff check .

@@ -1,6 +1,7 @@
 """Keras' side of the core's training run, and loading what it trained."""
 
-from contextlib import nullcontext
+from collections.abc import Iterator
+from contextlib import contextmanager, nullcontext
 from pathlib import Path
 
 import keras
@@ -49,29 +50,39 @@ class KerasLearner(Learner):
 
             self._mirror = mirror_if_several_devices(recipe.batch)
         with self._mirror.strategy.scope() if self._mirror else nullcontext():
-            self.model = build(card.preset_as(Preset), len(card.classes), recipe.prior)
+            self._mixed = recipe.bfloat16 and on_tensorflow and not self._mirror and _processor_has_bfloat16()
+            with _in_bfloat16() if self._mixed else nullcontext():
+                self.model = build(card.preset_as(Preset), len(card.classes), recipe.prior)
             if on_tensorflow:
                 fuse_batch_norms(self.model)
             self._optimiser = optimiser_for(recipe)
             self.model.compile(self._optimiser, LOSSES[recipe.loss])
             self._optimiser.build(self.model.trainable_variables)
+        # Scores and thresholds must be those of the export, which computes in float32.
+        self._exact = build(card.preset_as(Preset), len(card.classes)) if self._mixed else self.model
+        self._exact_is_current = False
 
     def train_on_batch(self, batch: Batch, learning_rate: float) -> float:
         inputs, targets = batch.inputs, np.where(batch.weights, batch.targets, np.float32(UNLABELLED))
         self._optimiser.learning_rate = learning_rate
         self.model.reset_metrics()
+        self._exact_is_current = False
         if self._mirror:
             return self._mirror.train_on_batch(self.model, inputs, targets)
         return float(self.model.train_on_batch(inputs, targets))
 
     def predict(self, inputs: np.ndarray) -> np.ndarray:
-        return KerasNetwork(self.model)(inputs)
+        if self._mixed and not self._exact_is_current:
+            _assign(self._exact, self.weights())
+            self._exact_is_current = True
+        return KerasNetwork(self._exact)(inputs)
 
     def weights(self) -> Arrays:
         return {variable.path: np.array(variable.numpy()) for variable in self.model.weights}
 
     def set_weights(self, weights: Arrays) -> None:
         _assign(self.model, weights)
+        self._exact_is_current = False
 
     def optimiser_state(self) -> Arrays:
         return {str(i): np.array(variable.numpy()) for i, variable in enumerate(self._optimiser.variables)}
@@ -87,11 +98,31 @@ class KerasLearner(Learner):
         if keras.backend.backend() == "tensorflow":
             from keras_lmbf.mirrored import describe_devices
 
-            return describe_devices()
+            return describe_devices() + ", in bfloat16" * self._mixed
         return ", ".join(keras.distribution.list_devices()).upper()
 
     def output_layer(self) -> set[str]:
         return {variable.path for variable in self.model.get_layer("logits").weights}
+
+
+def _processor_has_bfloat16() -> bool:
+    """False where a GPU trains."""
+    import tensorflow as tf
+
+    from fundus_core.models.runtime import has_bfloat16
+
+    return not tf.config.get_visible_devices("GPU") and has_bfloat16()
+
+
+@contextmanager
+def _in_bfloat16() -> Iterator[None]:
+    """For the layers that are made meanwhile."""
+    before = keras.config.dtype_policy()
+    keras.config.set_dtype_policy("mixed_bfloat16")
+    try:
+        yield
+    finally:
+        keras.config.set_dtype_policy(before)
 
 
 def _assign(model: keras.Model, weights: Arrays) -> None:

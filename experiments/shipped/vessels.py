@@ -1,16 +1,22 @@
 """`vessels`. A first network learns vessels alone. It then gets a wider view, and learns arteries and veins too.
 
+It then labels other cameras' photographs, and learns to give those labels under any augmentation.
 LES-AV is left out, as a camera to test on.
 """
 
+from collections.abc import Iterable
 from dataclasses import replace
 from pathlib import Path
 
 from experiments.runner.runs import FOLDERS
+from experiments.shipped import sets
 from experiments.shipped.stage import train_stage, with_context
+from experiments.shipped.voted_kinds import VotedKind
 from fundus_core import load_dataset
 from fundus_core.datasets.samples import DataSet, Sample
 from fundus_core.models.folder import ModelFolder
+from fundus_core.models.prediction import Predictor
+from fundus_core.parallel import WORKERS
 from fundus_core.targets import ARTERIES, VEINS, VESSELS, target
 from fundus_core.training.sources import Source
 from keras_lmbf.presets import PRESETS
@@ -29,6 +35,8 @@ SECOND = replace(
     steps=14_000,
     validations=7,
 )
+THIRD = replace(SECOND, learning_rate=0.002, steps=18_000, validations=6, bfloat16=True)
+ODIR_IMAGES = 200
 DESCRIPTION = {
     "known_faults": "It can mix up arteries and veins, most often thin ones, and can mark choroidal vessels."
 }
@@ -46,7 +54,30 @@ def labelled(data: Path) -> list[Source]:
 def build(data: Path, out: Path) -> ModelFolder:
     plain = [Source(load_dataset(name, data / FOLDERS[name], structures=[VESSELS])) for name in VESSEL_SETS]
     first = with_context(train_stage(out / "plain", plain, (VESSELS,), PRESETS["deep"], FIRST), out / "deepened")
-    return train_stage(out / "kinds", labelled(data), TARGETS, PRESETS["deeper"], SECOND, first)
+    second = train_stage(out / "kinds", labelled(data), TARGETS, PRESETS["deeper"], SECOND, first)
+    sources = _self_taught(data, Predictor.open(second, WORKERS))
+    return train_stage(out / "self-trained", sources, TARGETS, PRESETS["deeper"], THIRD, second, second)
+
+
+def _self_taught(data: Path, teacher: Predictor) -> list[Source]:
+    """The drawn labels, and the teacher's wherever there are none."""
+    labels = {name: VotedKind(teacher, name) for name in TARGETS}
+
+    def taught(samples: Iterable[Sample]) -> list[Sample]:
+        return [replace(sample, labels={**labels, **sample.labels}) for sample in samples]
+
+    def completed(source: Source) -> Source:
+        dataset = replace(source.dataset, classes=TARGETS, train=taught(source.dataset.train), partial=True)
+        return replace(source, dataset=dataset)
+
+    cameras, odir = sets.of_other_cameras(data, "train"), sets.odir(data).query("part == 'train'")
+    studies = [sample for name in ("ords", "fovea", "idrid", "hei_med") for sample in cameras[name]]
+    clinics = odir["sample"][odir["keywords"] == sets.NORMAL][:ODIR_IMAGES]
+    return [
+        *map(completed, labelled(data)),
+        Source(sets.training_only("other cameras", taught(studies), TARGETS), 0.55),
+        Source(sets.training_only("odir", taught(clinics), TARGETS), 0.25),
+    ]
 
 
 def _with_kinds(name: str, folder: Path, kinds_name: str, kinds_folder: Path) -> DataSet:

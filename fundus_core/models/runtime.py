@@ -29,6 +29,11 @@ def parse_export(export: bytes) -> openvino.Model:
         raise UserError("This model.onnx is damaged. Copy the model folder again, or export it again.") from error
 
 
+def has_bfloat16() -> bool:
+    """Whether this processor has instructions for it."""
+    return "BF16" in openvino.Core().get_property("CPU", "OPTIMIZATION_CAPABILITIES")
+
+
 class OnnxNetwork:
     """An ONNX file's content as a function from array to array, which any number of threads may call.
 

@@ -50,6 +50,7 @@ class SegmentationRecipe(Recipe):
         prior: The probability that the untrained network gives a structure. From 0.5, a short run spends most of its
             steps on learning that the structure is rare.
         tile: The largest side that the network sees at once when it predicts.
+        bfloat16: Whether steps compute in it on a processor that has instructions for it. Weights stay in float32.
     """
 
     loss: Literal["dice", "dice_cross_entropy"]
@@ -61,6 +62,7 @@ class SegmentationRecipe(Recipe):
     prior: float = 0.5
     optimiser: Literal["adam", "muon"] = "adam"
     tile: int
+    bfloat16: bool = False
 
 
 @dataclass(frozen=True, kw_only=True)
