@@ -29,7 +29,7 @@ def build(data: Path, out: Path) -> ModelFolder:
         out.parent / teacher.FEATURES,
     )
     labels, features = odir["label"].to_numpy(), teacher.features(list(odir["sample"]), kept)
-    probe = teacher.probe(features, labels, np.where(labels, 6, 1), strength=0.003)
+    probe = teacher.probe(features, labels, np.where(labels, 6, 1), penalty=1 / 0.003)
     others = [sample for samples in sets.of_other_cameras(data, "train").values() for sample in samples]
     others += list(sets.eyeq(data).query("part == 'train'")["sample"])
     risks = probe.predict_proba(features)[:, 1]

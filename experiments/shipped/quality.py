@@ -67,7 +67,7 @@ def taught(data: Path, kept: Path) -> tuple[list[list[Sample]], Callable[[Sequen
         teacher.features([*known, *presumed], kept),
         [int(sample.class_index == 0) for sample in known] + [1] * len(presumed),
         [1 if sample.class_index == 0 else 2.5 for sample in known] + [0.12] * len(presumed),
-        strength=0.01,
+        penalty=100,
     )
     ungraded = list(sets.eyeq(data).query("part == 'train' and quality.isna()")["sample"])
     return [ungraded, list(odir["sample"]), others], lambda samples: probe.predict_proba(

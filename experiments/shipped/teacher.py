@@ -71,9 +71,8 @@ def features(samples: Sequence[Sample], kept: Path) -> np.ndarray:
     return np.array([known[key] for key in keys])
 
 
-def probe(inputs: np.ndarray, labels: ArrayLike, weights: ArrayLike, strength: float) -> Any:
-    """`strength` is scikit-learn's C."""
-    model = make_pipeline(StandardScaler(), LogisticRegression(C=strength, max_iter=1000))
+def probe(inputs: np.ndarray, labels: ArrayLike, weights: ArrayLike, penalty: float) -> Any:
+    model = make_pipeline(StandardScaler(), LogisticRegression(alpha=penalty, max_iter=1000))
     return model.fit(inputs, labels, logisticregression__sample_weight=weights)
 
 
