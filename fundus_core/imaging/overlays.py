@@ -20,7 +20,8 @@ def paint(picture: np.ndarray, layers: Iterable[tuple[Colour, np.ndarray]], opac
     """Blend each colour into an RGB picture under its boolean mask, which may be larger than the picture."""
     height, width = picture.shape[:2]
     for colour, mask in layers:
-        if mask.any():
+        step = max(len(mask) // (2 * height), 1)  # Two samples to a pixel are enough.
+        if (mask := mask[step // 2 :: step, step // 2 :: step]).any():
             weight = resize(mask.view(np.uint8) * np.uint8(255), (width, height)) * np.float32(opacity / 255)
             picture = cv2.blendLinear(picture, cv2.add(np.zeros_like(picture), (*colour, 0)), 1 - weight, weight)
     return picture

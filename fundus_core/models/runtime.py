@@ -3,6 +3,7 @@
 import os
 import re
 import threading
+from collections import Counter
 from functools import lru_cache, partial
 
 import numpy as np
@@ -45,6 +46,7 @@ class OnnxNetwork:
         model = _with_own_constants(parse_export(export))
         self._compiled = lru_cache(SHAPES_KEPT)(partial(_Compiled, model, callers))
         self._compiling, self._has_run = threading.Lock(), False
+        self._users: Counter[_Compiled] = Counter()
 
     def __call__(self, inputs: np.ndarray) -> np.ndarray:
         inputs, images = np.ascontiguousarray(inputs, np.float32), max(PIXELS_AT_ONCE // inputs[0, ..., 0].size, 1)
@@ -53,10 +55,19 @@ class OnnxNetwork:
     def _run(self, inputs: np.ndarray) -> np.ndarray:
         with self._compiling:
             compiled = self._compiled(inputs.shape)
+            # Each shape holds its own feature maps, hundreds of megabytes for a large one, until they are released.
+            for idle in [other for other, users in self._users.items() if not users and other is not compiled]:
+                idle.model.release_memory()
+                del self._users[idle]
             if not self._has_run:  # OpenVINO's bindings can deadlock if two threads make their first call at once.
-                self._has_run = True
+                self._has_run, self._users[compiled] = True, 0
                 return compiled(inputs)
-        return compiled(inputs)
+            self._users[compiled] += 1
+        try:
+            return compiled(inputs)
+        finally:
+            with self._compiling:
+                self._users[compiled] -= 1
 
 
 class _Compiled:

@@ -9,6 +9,7 @@ from fundus_core.errors import RunFailed, UserError
 from fundus_core.models.export import export_checked
 from fundus_core.models.folder import ModelFolder
 from fundus_core.models.runtime import OnnxNetwork
+from fundus_core.parallel import map_ahead
 
 
 @pytest.mark.parametrize("name", ["model.onnx", "weights.npz"])
@@ -25,6 +26,14 @@ def test_an_export_cannot_load_other_files(tmp_path, toy_model, monkeypatch):
     onnx.save(onnx.load("model.onnx"), "model.onnx", save_as_external_data=True, location="data", size_threshold=0)
     with pytest.raises(UserError, match="refers to other files"):
         OnnxNetwork((tmp_path / "model.onnx").read_bytes())
+
+
+def test_threads_may_mix_shapes_whose_memory_is_released_in_between():
+    network, rng = OnnxNetwork(ModelFolder.open("disc").read_export(), 3), np.random.default_rng(0)
+    inputs = [rng.normal(size=(1, side, 64, 3)).astype(np.float32) for side in (64, 96, 128)]
+    expected, order = list(map(network, inputs)), rng.integers(3, size=60)
+    for i, found in zip(order, map_ahead(network, [inputs[i] for i in order], 3), strict=True):
+        np.testing.assert_array_equal(found, expected[i])
 
 
 def test_an_export_that_disagrees_is_not_kept(tmp_path, toy_model):
