@@ -18,8 +18,6 @@ GROUPS = {"lesions": LESIONS}  # Names that stand for several targets in `--task
 CLASSIFICATION = "classification"
 # A point is learned as a blob of this radius, as a share of the FOV's diameter. It is about a quarter of a disc.
 POINT_RADIUS = 0.035
-# In a FOV of fewer pixels across, a microaneurysm is a pixel or two, as is a speck of JPEG's noise.
-SMALLEST_FOR_MICROANEURYSMS = 480
 
 
 @dataclass(frozen=True)
@@ -30,6 +28,8 @@ class Target:
         shape: What recipes and measurements take it for: a `tree` of thin lines, small `spots`, or a smooth `region`.
         colour: In pictures. Far from the retina's reds and from each other.
         scale: The FOV's diameter in pixels at which its smallest parts survive.
+        smallest_fov: In a FOV of fewer pixels across, it is a pixel or two, as is a speck of JPEG's noise.
+        margin: A point that is found nearer to the rim than this share of the FOV's diameter is not trusted.
         single: Whether an eye has just one, so that the clean-up keeps one region.
         sparse_labels: Whether a missing mask means that the eye shows none. Otherwise it means that none was drawn.
         part_of: The structure of which this one is a kind.
@@ -41,6 +41,8 @@ class Target:
     shape: Literal["tree", "spots", "region"] = "region"
     colour: Colour = (255, 255, 255)
     scale: int = 512
+    smallest_fov: int = 0
+    margin: float = 0
     single: bool = False
     sparse_labels: bool = False
     part_of: str | None = None
@@ -62,12 +64,12 @@ TARGETS = {
         replace(_TREE, name=VESSELS, colour=(0, 229, 255)),
         replace(_TREE, name=ARTERIES, colour=(255, 40, 60), part_of=VESSELS),
         replace(_TREE, name=VEINS, colour=(60, 120, 255), part_of=VESSELS),
-        replace(_LESION, name=MICROANEURYSMS, colour=(0, 255, 70), scale=1536),
+        replace(_LESION, name=MICROANEURYSMS, colour=(0, 255, 70), scale=1536, smallest_fov=480),
         replace(_LESION, name="haemorrhages", colour=(255, 0, 255), scale=768),
         replace(_LESION, name="hard_exudates", colour=(255, 255, 0), scale=1280),
         replace(_LESION, name="soft_exudates", colour=(190, 150, 255), scale=512),
         Target(OPTIC_DISC, scale=192, single=True),
-        replace(_POINT, name=FOVEA, colour=(170, 255, 200)),
+        replace(_POINT, name=FOVEA, colour=(170, 255, 200), margin=0.1),
     )
 }
 _OWN_COLOURS = ((0, 200, 160), (160, 110, 255), (150, 255, 0), (0, 150, 255), (255, 190, 255), (0, 120, 60))

@@ -18,7 +18,7 @@ from fundus_core.datasets.labels import Label, Mask, Photograph, Point, Truth
 from fundus_core.datasets.samples import Sample
 from fundus_core.measurements.declaration import Unmeasurable
 from fundus_core.measurements.eye import Eye
-from fundus_core.measurements.zones import disc_of, point_of
+from fundus_core.measurements.zones import disc_of
 from fundus_core.models.folder import ModelFolder
 from fundus_core.models.prediction import Predictor
 from fundus_core.parallel import WORKERS, map_ahead
@@ -106,13 +106,11 @@ def _model_labelled(teacher: Predictor, strict: bool, sample: Sample, side: str 
         return None
     if not DISC_DIAMETERS[0] <= disc.diameter / eye.fov.diameter <= DISC_DIAMETERS[1]:
         return None
-    if strict and side:
-        solidity = np.count_nonzero(mask) / np.count_nonzero(_Outline(mask).truth(photograph).mask)
-        if disc.diameter > WIDEST_IN_ODIR * eye.fov.diameter or solidity < LEAST_SOLIDITY:
-            return None
+    if strict and side and (disc.diameter > WIDEST_IN_ODIR * eye.fov.diameter or disc.solidity < LEAST_SOLIDITY):
+        return None
     labels: dict[str, Label] = {OPTIC_DISC: disc_label or _Outline(mask)}
     if place:
-        right, down = (point_of(eye, FOVEA) - disc.centre) / disc.diameter
+        right, down = (place - disc.centre) / disc.diameter
         near = FOVEA_DISTANCES[0] <= np.hypot(right, down) <= FOVEA_DISTANCES[1]
         if near and abs(down) < STEEPEST_SLOPE * abs(right) and side in (None, "left" if right > 0 else "right"):
             labels[FOVEA] = Point(*(round(float(value), 1) for value in place))

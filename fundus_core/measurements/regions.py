@@ -6,12 +6,12 @@ import numpy as np
 from fundus_core.measurements.declaration import Column, Measurement, Unmeasurable
 from fundus_core.measurements.eye import Eye
 from fundus_core.measurements.zones import disc_of, point_of
-from fundus_core.targets import FOVEA, LESIONS, MICROANEURYSMS, OPTIC_DISC, SMALLEST_FOR_MICROANEURYSMS
+from fundus_core.targets import FOVEA, LESIONS, OPTIC_DISC, target
 
 
 def _mask(eye: Eye, name: str) -> np.ndarray:
-    if name == MICROANEURYSMS and eye.fov.diameter < SMALLEST_FOR_MICROANEURYSMS and not eye.masks[name].any():
-        raise Unmeasurable(f"A FOV under {SMALLEST_FOR_MICROANEURYSMS} pixels across cannot show microaneurysms.")
+    if eye.fov.diameter < (smallest := target(name).smallest_fov) and not eye.masks[name].any():
+        raise Unmeasurable(f"A FOV under {smallest} pixels across cannot show {name}.")
     return eye.masks[name]
 
 

@@ -8,24 +8,25 @@ import numpy as np
 from fundus_core.imaging.preprocessing import Frame
 from fundus_core.measurements.declaration import Unmeasurable
 from fundus_core.measurements.eye import Eye
-from fundus_core.targets import OPTIC_DISC
+from fundus_core.targets import OPTIC_DISC, target
 
 PLAUSIBLE_DIAMETERS = (0.035, 0.6)  # As shares of the FOV's.
 LEAST_ROUNDNESS = 0.55  # Its area over that of the circle around it.
-LEAST_SOLIDITY = 0.92  # Its area over that of its convex hull. Atrophy that is taken for disc makes it ragged.
+LEAST_SOLIDITY = 0.92  # Atrophy that is taken for disc makes it ragged.
 LEAST_FROM_RIM = 0.45  # From its centre, in diameters. A whole, upright oval that touches the rim has about this.
 
 
 @dataclass(frozen=True)
 class Disc:
-    """The centre (x, y), and the diameter of a circle of the same area."""
+    """The centre (x, y), the diameter of a circle of the same area, and its area over that of its convex hull."""
 
     centre: np.ndarray
     diameter: float
+    solidity: float
 
     def at(self, frame: Frame) -> "Disc":
         """From the photograph's pixels to a frame's."""
-        return Disc(frame.from_photograph(self.centre), self.diameter * frame.scale)
+        return Disc(frame.from_photograph(self.centre), self.diameter * frame.scale, self.solidity)
 
     def distances(self, points: np.ndarray) -> np.ndarray:
         """Of points x + iy from the centre, in diameters."""
@@ -63,8 +64,11 @@ CALIBRE_ZONE, OUTER_ZONE = Zone(1, 1.5, 0.65), Zone(1, 2.5, 0.5)
 
 
 def point_of(eye: Eye, name: str) -> tuple[float, float]:
+    words, margin = name.replace("_", " "), target(name).margin * eye.fov.diameter
     if (point := eye.points[name]) is None:
-        raise Unmeasurable(f"No {name.replace('_', ' ')} was found.")
+        raise Unmeasurable(f"No {words} was found.")
+    if margin and cv2.pointPolygonTest(eye.fov.outline, point, True) < margin:
+        raise Unmeasurable(f"What was found of the {words} lies near the rim, where a shadow can look like it.")
     return point
 
 
@@ -92,7 +96,11 @@ def _disc(eye: Eye) -> Disc:
     (outline,), _ = cv2.findContours((regions == largest).view(np.uint8), cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE)
     roundness = (diameter / (2 * cv2.minEnclosingCircle(outline)[1] + 1)) ** 2
     smallest, widest = PLAUSIBLE_DIAMETERS
-    ragged = statistics[largest, cv2.CC_STAT_AREA] < LEAST_SOLIDITY * cv2.contourArea(cv2.convexHull(outline))
-    if ragged or roundness < LEAST_ROUNDNESS or not smallest <= diameter / eye.fov.diameter <= widest:
+    solidity = statistics[largest, cv2.CC_STAT_AREA] / max(cv2.contourArea(cv2.convexHull(outline)), 1)
+    if (
+        solidity < LEAST_SOLIDITY
+        or roundness < LEAST_ROUNDNESS
+        or not smallest <= diameter / eye.fov.diameter <= widest
+    ):
         raise Unmeasurable("What was found of the optic disc does not have a disc's size or shape.")
-    return Disc(centres[largest] + (left, top), float(diameter))
+    return Disc(centres[largest] + (left, top), float(diameter), float(solidity))

@@ -16,7 +16,6 @@ from fundus_core.imaging.preprocessing import Frame, prepare
 from fundus_core.imaging.tiling import Network, predict_tiled
 from fundus_core.models.card import Card
 from fundus_core.models.folder import ModelFolder
-from fundus_core.targets import MICROANEURYSMS, SMALLEST_FOR_MICROANEURYSMS
 
 _FLIPS = (0, 1, -1)  # OpenCV's codes for either axis and for both. It flips pixels far faster than NumPy.
 EVIDENCE_PEAKS = 3
@@ -101,8 +100,7 @@ class Predictor:
         result = Segmentation(self.card, frame, output)
         if self.card.least_evidence:
             output *= away_from_rim(frame.inside)[..., None]
-            if MICROANEURYSMS in self.card.classes and frame.fov.diameter < SMALLEST_FOR_MICROANEURYSMS:
-                result.channel(MICROANEURYSMS)[:] = 0
+            output[..., [frame.fov.diameter < target.smallest_fov for target in self.card.targets]] = 0
             if result.evidence() < self.card.least_evidence:
                 output[:] = 0
         return result

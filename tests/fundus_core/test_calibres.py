@@ -151,18 +151,24 @@ def test_what_cannot_be_measured_is_empty_and_says_why():
     assert values["avr"] is None and "Without colour" in message
 
 
-@pytest.mark.parametrize(("right", "side"), [(400, "left"), (-400, "right")])
+@pytest.mark.parametrize(("right", "side"), [(360, "left"), (-360, "right")])
 def test_the_fovea_and_the_macula(right, side):
     eye = drawn(spokes(), 1000, fovea=(500 + right, 550))
     eye.masks["haemorrhages"][540:560, 490 + right : 510 + right] = True
     eye.masks["haemorrhages"][200:230, 500:530] = True
     values, _ = measured(eye)
     assert values["eye"] == side
-    assert values["disc_fovea_distance_px"] == pytest.approx(np.hypot(400, 50), abs=0.5)
-    assert values["disc_fovea_angle_degrees"] == pytest.approx(np.degrees(np.arctan(50 / 400)), abs=0.1)
+    assert values["disc_fovea_distance_px"] == pytest.approx(np.hypot(360, 50), abs=0.5)
+    assert values["disc_fovea_angle_degrees"] == pytest.approx(np.degrees(np.arctan(50 / 360)), abs=0.1)
     assert values["haemorrhages_area_percent_of_macula"] == pytest.approx(100 * 400 / (np.pi * DISC**2), rel=0.01)
-    values, message = measured(drawn(spokes(), 600, fovea=(310, 560)))
+    values, message = measured(drawn(spokes(), 600, fovea=(310, 510)))
     assert values["eye"] is None and "left and right are uncertain" in message
+
+
+def test_a_fovea_near_the_rim_decides_nothing():
+    values, message = measured(drawn(spokes(), 600, fovea=(550, 310)))
+    assert values["eye"] is None and values["fovea_x_px"] is None and "near the rim" in message
+    assert values["crae_px"] > 0
 
 
 def test_a_disc_that_the_rim_cuts_still_tells_left_from_right():

@@ -1,6 +1,7 @@
 import json
 import shutil
 import time
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -12,7 +13,9 @@ from fundus_core.cli.command import exit_status, new_app
 from fundus_core.imaging.preprocessing import prepare
 from fundus_core.models.folder import ModelFolder, read_arrays
 from fundus_core.models.prediction import Predictor
+from fundus_core.models.runtime import has_bfloat16
 from fundus_core.training.fine_tuning import take_weights
+from fundus_core.training.interfaces import Batch
 from keras_lmbf import train
 from keras_lmbf.evaluate import evaluate
 from keras_lmbf.learner import KerasLearner
@@ -171,3 +174,18 @@ def test_only_shared_targets_keep_their_output_weights(task, retina):
         )
     else:
         assert np.array_equal(learner.weights()["logits/kernel"], fresh)
+
+
+def test_steps_in_bfloat16_are_validated_in_float32(retina):
+    start = ModelFolder.open("vessels")
+    inputs = prepare(retina, start.card.preprocessing)[0][None, 300:364, 300:364].repeat(2, axis=0)
+    exact, mixed = (
+        KerasLearner(replace(start.card, recipe=start.card.recipe | {"bfloat16": flag})) for flag in (False, True)
+    )
+    assert ("bfloat16" in mixed.device()) == has_bfloat16() and "bfloat16" not in exact.device()
+    mixed.set_weights(start.weights())
+    before = mixed.predict(inputs)
+    mixed.train_on_batch(Batch(inputs, 1 - before, np.ones_like(before)), 0.01)
+    exact.set_weights(mixed.weights())
+    np.testing.assert_allclose(mixed.predict(inputs), exact.predict(inputs), atol=1e-5)
+    assert np.abs(mixed.predict(inputs) - before).max() > 0.01
