@@ -74,8 +74,6 @@ class Result:
             FOLDERS.get(row["data"], "generated pictures") for row in self.rows.values() if "data" in row
         )
         notes = ["`{command}` on {hardware}.".format(**self.content) + (f" Data: {', '.join(data)}." if data else "")]
-        if "ODIR" in data:
-            notes.append("ODIR stands in for PALM, on which the paper measured myopia.")
         if self.content["scale"] == "quick":
             return [*notes, "The `quick` scale only shows that the code runs. Its figures mean nothing."]
         return [*notes, *(self.table.findings(self.rows, QUOTED[self.table.name]) if self.table.findings else ())]
