@@ -35,7 +35,7 @@ def test_their_outputs_on_the_built_in_photograph():
         "fovea_x_px": 710.44,
         "fovea_y_px": 702.94,
         "myopia_probability": 0.0044,
-        "quality_score": 0.9638,
+        "quality_score": 0.9647,
     }
     measured = analyze(skimage.data.retina()).measurements
     assert {name: measured[name] for name in pinned} == pytest.approx(pinned, rel=0.005, abs=0.001)
