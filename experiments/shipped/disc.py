@@ -135,19 +135,15 @@ class _Outline:
 def at_other_angle(numbered: tuple[int, Sample]) -> Sample:
     """With the disc from 4% to 35% of the FOV. A narrow view may leave out the disc, the fovea or both."""
     seed, sample = numbered
-    rng, photograph = np.random.default_rng(seed), sample.open()
-    pixels, frame = views.reduced(photograph, 2 * SIDE)
-    disc = frame.coverage(sample.labels[OPTIC_DISC].truth(photograph).mask)
+    rng, (pixels, disc, fovea) = np.random.default_rng(seed), _reduced(sample, 2 * SIDE)
     moments = cv2.moments(disc)
     centre = np.array([moments["m10"], moments["m01"]]) / moments["m00"]
     diameter = 2 * np.sqrt(moments["m00"] / 255 / np.pi)
-    known = sample.labels.get(FOVEA)
-    fovea = frame.from_photograph((known.x, known.y)) if isinstance(known, Point) else None
     share = rng.uniform(0.04, 0.11) if seed % 2 else rng.uniform(0.22, 0.36)
     factor, anchor = share * SIDE / diameter, centre if fovea is None or rng.random() < 0.65 else fovea
     matrix = views.magnifying(anchor + rng.uniform(-0.25, 0.25, 2) * SIDE / factor, factor, SIDE)
     blank = np.zeros(disc.shape, np.uint8)
-    for place in (centre, np.array(frame.size) / 2 if fovea is None else fovea):
+    for place in (centre, np.array(disc.shape[::-1]) / 2 if fovea is None else fovea):
         cv2.circle(blank, np.rint(place).astype(int).tolist(), round(1.2 * diameter), 1, -1)
     labels: dict[str, Label] = {
         OPTIC_DISC: Mask((cv2.warpAffine(disc, matrix, (SIDE, SIDE)) > 127) & views.circle(SIDE))
@@ -159,11 +155,17 @@ def at_other_angle(numbered: tuple[int, Sample]) -> Sample:
 
 def _with_atrophy(numbered: tuple[int, Sample]) -> Sample:
     seed, sample = numbered
-    photograph = sample.open()
-    pixels, frame = views.reduced(photograph, SIDE)
-    disc = frame.coverage(sample.labels[OPTIC_DISC].truth(photograph).mask) > 127
-    labels: dict[str, Label] = {OPTIC_DISC: Mask(disc)}
-    if isinstance(known := sample.labels.get(FOVEA), Point):
-        labels[FOVEA] = Point(*frame.from_photograph((known.x, known.y)).round(1).tolist())
-    atrophic = views.with_atrophy(np.random.default_rng(seed), pixels, disc)
+    pixels, disc, fovea = _reduced(sample, SIDE)
+    labels: dict[str, Label] = {OPTIC_DISC: Mask(disc > 127)}
+    if fovea is not None:
+        labels[FOVEA] = Point(*fovea.round(1).tolist())
+    atrophic = views.with_atrophy(np.random.default_rng(seed), pixels, disc > 127)
     return Sample(f"{seed} {sample.name}", atrophic, sample.patient, labels)
+
+
+def _reduced(sample: Sample, diameter: int) -> tuple[np.ndarray, np.ndarray, np.ndarray | None]:
+    """The FOV at that size, the disc's coverage, and the fovea's place if it is known."""
+    photograph, known = sample.open(), sample.labels.get(FOVEA)
+    pixels, frame = views.reduced(photograph, diameter)
+    fovea = frame.from_photograph((known.x, known.y)) if isinstance(known, Point) else None
+    return pixels, frame.coverage(sample.labels[OPTIC_DISC].truth(photograph).mask), fovea

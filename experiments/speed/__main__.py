@@ -11,7 +11,7 @@ from experiments.markdown import markdown_row, markdown_table
 from experiments.provenance import RESULTS, write_result
 from experiments.runner.runs import FOLDERS
 from experiments.speed.features import OUT, Feature, features
-from experiments.speed.floors import matrix_product_rate
+from experiments.speed.floors import decoding_seconds, matrix_product_rate
 from experiments.speed.inputs import Inputs
 from experiments.speed.interfaces import in_notebook, in_python, on_command_line
 from experiments.speed.metrics import against_scikit_learn
@@ -52,10 +52,13 @@ def main(
     rate, rows = in_new_process(matrix_product_rate), []
     print(markdown_table(["feature", "size", "floor", *INTERFACES, "command's peak MB"], []))
     with tempfile.TemporaryDirectory() as scratch:
-        for feature in features(Inputs(data.resolve(), Path(scratch))):
+        inputs = Inputs(data.resolve(), Path(scratch))
+        for feature in features(inputs):
             for row in time_feature(feature, rate, Path(scratch)) if only in feature.name else ():
                 print(as_markdown(row), flush=True)
                 rows.append(row)
+        decoding = in_new_process(decoding_seconds, sorted(inputs.large_photographs(5).iterdir()))
+        print(f"\nOne thread decodes a 12-megapixel photograph in {decoding:.3f} s.")
     if not only:
         metrics = in_new_process(against_scikit_learn, data / FOLDERS["hrf"])
         print(
@@ -63,7 +66,12 @@ def main(
                 **metrics
             )
         )
-        content = {"matrix_product_gflops": rate / 1e9, "seconds": rows, "metrics": metrics}
+        content = {
+            "matrix_product_gflops": rate / 1e9,
+            "seconds": rows,
+            "decoding_seconds": decoding,
+            "metrics": metrics,
+        }
         write_result(RESULTS / "speed.json", "python -m experiments.speed --data DATA", content)
 
 

@@ -55,6 +55,11 @@ def _decode(path: Path) -> tuple[int, ...]:
     return tuple(cv2.imread(str(path), cv2.IMREAD_UNCHANGED).shape)
 
 
+def decoding_seconds(files: Sequence[Path]) -> float:
+    """For each file, on one thread."""
+    return timed(lambda: list(map(_decode, files)))[0] / len(files)
+
+
 def matrix_product_rate() -> float:
     """Operations a second, in NumPy's float32."""
     matrix = np.ones((MATRIX_SIDE, MATRIX_SIDE), np.float32)
