@@ -116,6 +116,7 @@ def branching_measurements(name: str) -> list[Measurement]:
             Column(
                 f"{kind}_density_percent_of_zone", "% of the zone in view", f"Length times width of the {name} {where}."
             ),
+            default=name != ARTERIES,  # Blur hides the thin ones.
         ),
         measurement(
             InZone.mean_calibre,
@@ -143,7 +144,7 @@ def branching_measurements(name: str) -> list[Measurement]:
                 "Tortuosity density in that zone: each bend's arc over chord, less one, summed and divided by length.",
                 main=True,
             ),
-            default=name == ARTERIES,
+            default=False,
         ),
         measurement(
             InZone.bifurcations,

@@ -51,6 +51,7 @@ WHOLE_TREE = (
             ),
         ),
         _fractal_dimension,
+        default=False,
     ),
     _of_vessels(
         (
