@@ -68,9 +68,7 @@ def build(data: Path, out: Path) -> ModelFolder:
 
     teacher = Predictor.open(first, WORKERS)
     labels = {name: _Suspected(TaughtMask(teacher, name)) for name in LESIONS}
-
-    def taught(samples: Iterable[Sample]) -> list[Sample]:
-        return [replace(sample, labels={**labels, **sample.labels}) for sample in samples]
+    taught = partial(sets.with_missing, labels)
 
     def mined(name: str, samples: Iterable[Sample], weight: float) -> Source:
         return _healthy(f"mistakes in {name}", list(map_ahead(partial(_at_mistakes, teacher), samples)), weight, 0.15)

@@ -1,6 +1,6 @@
 """The data sets that have no loader of their own, each with one split by patient that all shipped models share."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cache, partial, reduce
 from pathlib import Path
@@ -124,6 +124,11 @@ def les_av(data: Path) -> DataSet:
 def relabelled(dataset: DataSet, labels: Callable[[Sample], Mapping[str, Label]]) -> DataSet:
     train, validation, test = ([replace(s, labels=labels(s)) for s in getattr(dataset, part)] for part in PARTS)
     return replace(dataset, train=train, validation=validation, test=test)
+
+
+def with_missing(labels: Mapping[str, Label], samples: Iterable[Sample]) -> list[Sample]:
+    """Each sample with those of the labels that it lacks."""
+    return [replace(sample, labels={**labels, **sample.labels}) for sample in samples]
 
 
 def training_only(

@@ -4,8 +4,8 @@ It then labels other cameras' photographs, and learns to give those labels under
 LES-AV is left out, as a camera to test on.
 """
 
-from collections.abc import Iterable
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 from experiments.runner.runs import FOLDERS
@@ -62,9 +62,7 @@ def build(data: Path, out: Path) -> ModelFolder:
 def _self_taught(data: Path, teacher: Predictor) -> list[Source]:
     """The drawn labels, and the teacher's wherever there are none."""
     labels = {name: VotedKind(teacher, name) for name in TARGETS}
-
-    def taught(samples: Iterable[Sample]) -> list[Sample]:
-        return [replace(sample, labels={**labels, **sample.labels}) for sample in samples]
+    taught = partial(sets.with_missing, labels)
 
     def completed(source: Source) -> Source:
         dataset = replace(source.dataset, classes=TARGETS, train=taught(source.dataset.train), partial=True)
