@@ -57,22 +57,19 @@ def main(
             for row in time_feature(feature, rate, Path(scratch)) if only in feature.name else ():
                 print(as_markdown(row), flush=True)
                 rows.append(row)
+        if only:
+            return
         decoding = in_new_process(decoding_seconds, sorted(inputs.large_photographs(5).iterdir()))
-        print(f"\nOne thread decodes a 12-megapixel photograph in {decoding:.3f} s.")
-    if not only:
-        metrics = in_new_process(against_scikit_learn, data / FOLDERS["hrf"])
-        print(
-            "\nMetrics: {speed_up:.0f} times as fast as scikit-learn, within {largest_difference:.0e}.".format(
-                **metrics
-            )
-        )
-        content = {
-            "matrix_product_gflops": rate / 1e9,
-            "seconds": rows,
-            "decoding_seconds": decoding,
-            "metrics": metrics,
-        }
-        write_result(RESULTS / "speed.json", "python -m experiments.speed --data DATA", content)
+    print(f"\nOne thread decodes a 12-megapixel photograph in {decoding:.3f} s.")
+    metrics = in_new_process(against_scikit_learn, data / FOLDERS["hrf"])
+    print("\nMetrics: {speed_up:.0f} times as fast as scikit-learn, within {largest_difference:.0e}.".format(**metrics))
+    content = {
+        "matrix_product_gflops": rate / 1e9,
+        "seconds": rows,
+        "decoding_seconds": decoding,
+        "metrics": metrics,
+    }
+    write_result(RESULTS / "speed.json", "python -m experiments.speed --data DATA", content)
 
 
 if __name__ == "__main__":
