@@ -3,9 +3,10 @@
 The third also learns that myopic atrophy is no disc.
 """
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from functools import partial
+from itertools import chain
 from pathlib import Path
 
 import cv2
@@ -60,14 +61,13 @@ def build(data: Path, out: Path) -> ModelFolder:
     ]
     first = train_stage(out / "labelled", drawn, TARGETS, PRESETS["deeper"], RECIPE)
     drawn = [replace(source, weight=0.9) for source in drawn]
-    second = train_stage(
-        out / "self-trained", [*drawn, *_taught(data, first)], TARGETS, PRESETS["deeper"], SECOND, first, first
-    )
-    sources = [*drawn, *_taught(data, second, against_atrophy=True)]
+    sources = chain(drawn, _taught(data, first))
+    second = train_stage(out / "self-trained", sources, TARGETS, PRESETS["deeper"], SECOND, first, first)
+    sources = chain(drawn, _taught(data, second, against_atrophy=True))
     return train_stage(out / "atrophy", sources, TARGETS, PRESETS["deeper"], THIRD, second, second)
 
 
-def _taught(data: Path, folder: ModelFolder, against_atrophy: bool = False) -> list[Source]:
+def _taught(data: Path, folder: ModelFolder, against_atrophy: bool = False) -> Iterator[Source]:
     teacher = Predictor.open(folder, WORKERS)
     if against_atrophy:
         thresholds = folder.card.thresholds | {FOVEA: FAINTEST_FOVEA}
@@ -78,14 +78,11 @@ def _taught(data: Path, folder: ModelFolder, against_atrophy: bool = False) -> l
     others = [sample for samples in sets.of_other_cameras(data, "train").values() for sample in samples]
     clinics = list(filter(None, map_ahead(lambda pair: label(*pair), zip(table["sample"], table["eye"], strict=True))))
     studies = list(filter(None, map_ahead(label, others)))
-    sources = [
-        _source("odir", clinics, 2.4),
-        _source("other cameras", studies, 1.2),
-        _source("other angles", map_ahead(at_other_angle, enumerate([*studies * 2, *clinics[::2]])), 2.2),
-    ]
+    yield _source("odir", clinics, 2.4)
+    yield _source("other cameras", studies, 1.2)
+    yield _source("other angles", map_ahead(at_other_angle, enumerate([*studies * 2, *clinics[::2]])), 2.2)
     if against_atrophy:
-        sources.append(_source("atrophy", map_ahead(_with_atrophy, enumerate([*studies, *clinics])), 2.2))
-    return sources
+        yield _source("atrophy", map_ahead(_with_atrophy, enumerate([*studies, *clinics])), 2.2)
 
 
 def _source(name: str, samples: Iterable[Sample], weight: float) -> Source:

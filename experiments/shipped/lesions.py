@@ -1,6 +1,6 @@
-"""`lesions`. A first network shows where it is wrong in healthy eyes, and a second learns from those places too."""
+"""`lesions`. Each of three networks shows where it is wrong in healthy eyes, and the next learns from those places."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import partial, reduce
 from pathlib import Path
@@ -38,9 +38,11 @@ RECIPE = replace(
     validations=4,
 )
 SECOND = replace(RECIPE, learning_rate=0.004, weight_decay=0.1, steps=15_000, validations=6)
+THIRD = replace(SECOND, loss="dice_peaks", steps=40_000, validations=8, bfloat16=True)
 NO_LESION = dict.fromkeys(LESIONS, Absent())
-LOOK_ALIKES = "pathological myopia|myelinated nerve fibers|normal fundus;lens dust"
-NORMAL, DISEASED, MISTAKES_AN_EYE = 500, 200, 5
+MYOPIC, DRUSEN = "pathological myopia", "drusen|dry age-related macular degeneration"
+LOOK_ALIKES = "myelinated nerve fibers|normal fundus;lens dust"
+MISTAKES_AN_EYE, LEAST_MISTAKE = 5, 0.3
 # The first network is timid on small photographs. In an eye that is known to be diseased, its doubts count as lesions.
 LESION_FROM, UNSURE_FROM = 0.3, 0.03
 DESCRIPTION = {
@@ -59,31 +61,56 @@ def healthy_at_full_size(data: Path, part: str) -> list[Sample]:
 
 
 def build(data: Path, out: Path) -> ModelFolder:
-    odir, sharp = sets.odir(data).query("part == 'train'"), healthy_at_full_size(data, "train")
-    normal, myopic = (list(odir["sample"][odir["keywords"] == words]) for words in (sets.NORMAL, "pathological myopia"))
-    angles = list(map_ahead(_at_other_angle, enumerate(sharp[::2])))
-    drawn = [Source(load_dataset("idrid", data / "IDRiD", structures=LESIONS), 5), Source(sets.hei_med(data), 1)]
-    healthy = [_healthy("sharp", [*sharp, *angles], 1.5, 0.4), _healthy("odir", [*normal[:80], *myopic[:30]], 1.5, 0.3)]
-    first = train_stage(out / "labelled", [*drawn, *healthy], LESIONS, PRESETS["deeper"], RECIPE)
+    eyes, deeper = _Eyes(data), PRESETS["deeper"]
+    first = train_stage(out / "labelled", eyes.labelled(), LESIONS, deeper, RECIPE)
+    second = train_stage(out / "mined", eyes.mined(first), LESIONS, deeper, SECOND, first, first)
+    return train_stage(out / "peaks", eyes.mined_again(second), LESIONS, deeper, THIRD, second, second)
 
-    teacher = Predictor.open(first, WORKERS)
-    labels = {name: _Suspected(TaughtMask(teacher, name)) for name in LESIONS}
-    taught = partial(sets.with_missing, labels)
 
-    def mined(name: str, samples: Iterable[Sample], weight: float) -> Source:
-        return _healthy(f"mistakes in {name}", list(map_ahead(partial(_at_mistakes, teacher), samples)), weight, 0.15)
+class _Eyes:
+    """The sources of each stage."""
 
-    diseased, hei_med = odir["sample"][odir["keywords"].str.contains(sets.MODERATE_OR_WORSE)], drawn[1].dataset
-    sources = [
-        drawn[0],
-        Source(replace(hei_med, classes=LESIONS, train=taught(hei_med.train), partial=True), 1.3),
-        Source(sets.training_only("diseased odir", taught(diseased[:DISEASED]), LESIONS), 1.3),
-        *(replace(source, weight=0.6, grafted=0.7) for source in healthy),
-        mined("odir", normal[:NORMAL], 1.2),
-        mined("sharp", [*sharp, *angles], 1),
-        mined("look-alikes", odir["sample"][odir["keywords"].str.fullmatch(LOOK_ALIKES)], 0.6),
-    ]
-    return train_stage(out / "mined", sources, LESIONS, PRESETS["deeper"], SECOND, first, first)
+    def __init__(self, data: Path) -> None:
+        self._odir, self._sharp = sets.odir(data).query("part == 'train'"), healthy_at_full_size(data, "train")
+        self._sharp += list(map_ahead(_at_other_angle, enumerate(self._sharp[::2])))
+        self._idrid, self._hei_med = load_dataset("idrid", data / "IDRiD", structures=LESIONS), sets.hei_med(data)
+
+    def labelled(self) -> Iterator[Source]:
+        yield Source(self._idrid, 5)
+        yield Source(self._hei_med, 1)
+        yield _healthy("sharp", self._sharp, 1.5, 0.4)
+        yield _healthy("odir", [*self._with(sets.NORMAL)[:80], *self._with(MYOPIC)[:30]], 1.5, 0.3)
+
+    def mined(self, folder: ModelFolder) -> Iterator[Source]:
+        teacher = Predictor.open(folder, WORKERS)
+        yield from self._taught(teacher, 200, 1.3)
+        yield _mistakes(teacher, "odir", self._with(sets.NORMAL)[:500], 1.2)
+        yield _mistakes(teacher, "sharp", self._sharp, 1)
+        yield _mistakes(teacher, "look-alikes", self._with(f"{MYOPIC}|{LOOK_ALIKES}"), 0.6)
+
+    def mined_again(self, folder: ModelFolder) -> Iterator[Source]:
+        """An eye that is called normal is trusted only if its fellow is too."""
+        teacher, odir = Predictor.open(folder, WORKERS), self._odir
+        normal = odir["sample"][(odir["keywords"] == sets.NORMAL).groupby(odir["patient_id"]).transform("all")]
+        mistakes = partial(_mistakes, teacher, least=LEAST_MISTAKE)
+        yield from self._taught(teacher, 450, 2)
+        yield mistakes("odir", normal, 1.7)
+        yield mistakes("sharp", self._sharp, 0.9)
+        yield mistakes("myopia", self._with(MYOPIC), 0.4)
+        yield mistakes("look-alikes", self._with(f"{LOOK_ALIKES}|{DRUSEN}"), 0.4)
+
+    def _taught(self, teacher: Predictor, count: int, weight: float) -> Iterator[Source]:
+        """The labelled sources, and `count` diseased eyes. The teacher gives the labels that they lack."""
+        taught = partial(sets.with_missing, {name: _Suspected(TaughtMask(teacher, name)) for name in LESIONS})
+        idrid, _, *healthy = self.labelled()
+        diseased = self._odir["sample"][self._odir["keywords"].str.contains(sets.MODERATE_OR_WORSE)]
+        yield idrid
+        yield Source(replace(self._hei_med, classes=LESIONS, train=taught(self._hei_med.train), partial=True), 1.3)
+        yield Source(sets.training_only("diseased odir", taught(diseased[:count]), LESIONS), weight)
+        yield from (replace(source, weight=0.6, grafted=0.7) for source in healthy)
+
+    def _with(self, keywords: str) -> list[Sample]:
+        return list(self._odir["sample"][self._odir["keywords"].str.fullmatch(keywords)])
 
 
 @dataclass(frozen=True, eq=False)
@@ -109,8 +136,13 @@ def _at_other_angle(numbered: tuple[int, Sample]) -> Sample:
     return Sample(f"{seed} {sample.name}", view, sample.patient)
 
 
-def _at_mistakes(predictor: Predictor, sample: Sample) -> Sample:
-    """A healthy eye, with its patches at the places that look most like lesions."""
-    result = predictor.segment(sample.open().pixels)
-    places = peaks(reduce(np.maximum, cv2.split(result.output)) * result.frame.inside, MISTAKES_AN_EYE)[1]
-    return replace(sample, places=result.frame.to_photograph(places))
+def _mistakes(predictor: Predictor, name: str, samples: Iterable[Sample], weight: float, least: float = 0) -> Source:
+    """Healthy eyes, with their patches at the places that look most like lesions, if those reach `least`."""
+
+    def at_mistakes(sample: Sample) -> Sample | None:
+        result = predictor.segment(sample.open().pixels)
+        heights, places = peaks(reduce(np.maximum, cv2.split(result.output)) * result.frame.inside, MISTAKES_AN_EYE)
+        places = places[heights >= least]
+        return replace(sample, places=result.frame.to_photograph(places)) if len(places) else None
+
+    return _healthy(f"mistakes in {name}", list(filter(None, map_ahead(at_mistakes, samples))), weight, 0.15)

@@ -1,6 +1,6 @@
 """One training run of a shipped model's recipe. A finished one is not trained again, and an unfinished one resumes."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable
 from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Any
@@ -22,7 +22,7 @@ from paddle_omsa import train as omsa
 
 def train_stage(
     out: Path,
-    sources: Sequence[Source],
+    sources: Iterable[Source],
     classes: tuple[str, ...],
     preset: object,
     recipe: Recipe,
@@ -31,11 +31,12 @@ def train_stage(
 ) -> ModelFolder:
     """The new card inherits the images of `init` and of the `teacher` that labelled some of the sources.
 
-    A model that `out` already holds is taken as it is, so a copy of a shipped one spares its stages.
+    A model that `out` already holds is taken as it is, so a copy of a shipped one spares its stages. `sources` is
+    then not read, so a generator spares the labelling too.
     """
     if (out / CARD).exists() and (out / EXPORT).exists():
         return ModelFolder.open(out)
-    arguments = TrainerArguments(out=out, init=init.path if init else None)
+    arguments, sources = TrainerArguments(out=out, init=init.path if init else None), list(sources)
     if teacher:
         arguments = replace(arguments, teacher=teacher.path, unlabelled=out)
     if isinstance(recipe, SegmentationRecipe):
