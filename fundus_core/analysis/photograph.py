@@ -58,10 +58,10 @@ class Analyser:
             if predictor.card.classifies:
                 vessels = eye.masks[VESSELS] if predictor.card.preprocessing.region == "vessel_box" else None
                 can_crop = vessels is None or vessels.any()
-                found = predictor.classify(eye.photograph, eye.fov, vessels) if can_crop else None
+                found = predictor.classify(eye.pyramid, eye.fov, vessels) if can_crop else None
                 eye.probabilities[folder.name] = found
             elif wanted := [t for t in predictor.card.targets if t.name in model.structures and not eye.has(t.name)]:
-                segmentation = predictor.segment(eye.photograph, eye.fov, tta)
+                segmentation = predictor.segment(eye.pyramid, eye.fov, tta)
                 for target in wanted:
                     segmentations[target.name] = segmentation
                     if target.kind == "point":

@@ -1,6 +1,7 @@
 """What the report shows of one photograph: a small overlay, the unmarked FOV, and the marks as outlines."""
 
 import json
+from collections.abc import Sequence
 from dataclasses import asdict
 
 import cv2
@@ -21,7 +22,7 @@ def report_pictures(analysis: Analysis) -> tuple[bytes, bytes, bytes]:
     """The overlay and the unmarked FOV as JPEG, and the marks as a script, which a page opened from a file may load."""
     eye = analysis.eye
     side = min(eye.fov.diameter, VIEWER_DIAMETER)
-    unmarked = frame_for(eye.fov, Preprocessing("fov", (side, side), "unit")).cut(eye.photograph)
+    unmarked = frame_for(eye.fov, Preprocessing("fov", (side, side), "unit")).cut(eye.pyramid)
     overlay, script = _jpeg(analysis.overlay(), MOST_OVERLAY_BYTES), _script(analysis)
     return overlay, _jpeg(unmarked, MOST_BYTES - len(overlay) - len(script)), script
 
@@ -37,7 +38,7 @@ def _jpeg(picture: np.ndarray, most_bytes: int) -> bytes:
 def _script(analysis: Analysis) -> bytes:
     """In the photograph's pixels, with (0, 0) in the middle of the first."""
     fov, masks = analysis.eye.fov, [target for target in analysis.targets if target.kind == "mask"]
-    outlines = {target: _outlines(analysis.masks[target.name]) for target in masks}
+    outlines = {target: analysis.eye.outlines(target.name) for target in masks}
     tolerance = max(fov.diameter / 2500, 0.7)
     while (
         sum(map(len, (paths := {t.name: _path(found, tolerance) for t, found in outlines.items()}).values()))
@@ -56,13 +57,7 @@ def _script(analysis: Analysis) -> bytes:
     return f"document.currentScript.marks = {json.dumps(rounded, separators=(',', ':'))};\n".encode()
 
 
-def _outlines(mask: np.ndarray) -> list[np.ndarray]:
-    left, top, width, height = cv2.boundingRect(mask.view(np.uint8))
-    part = mask[top : top + height, left : left + width].view(np.uint8)
-    return list(cv2.findContours(part, cv2.RETR_LIST, cv2.CHAIN_APPROX_SIMPLE, offset=(left, top))[0]) if width else []
-
-
-def _path(outlines: list[np.ndarray], tolerance: float) -> str:
+def _path(outlines: Sequence[np.ndarray], tolerance: float) -> str:
     """An SVG path through the middles of the border pixels."""
 
     def closed(outline: np.ndarray) -> str:
@@ -73,7 +68,7 @@ def _path(outlines: list[np.ndarray], tolerance: float) -> str:
     return "".join(map(closed, outlines)).replace(" -", "-")
 
 
-def _rings(target: Target, outlines: list[np.ndarray], diameter: int) -> list[list[float]]:
+def _rings(target: Target, outlines: Sequence[np.ndarray], diameter: int) -> list[list[float]]:
     circles = map(cv2.minEnclosingCircle, outlines if target.shape == "spots" else [])
     small = [[*centre, RING_RADIUS * diameter] for centre, radius in circles if radius < SMALL_RADIUS * diameter]
     return small if len(small) <= MOST_RINGS else []

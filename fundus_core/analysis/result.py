@@ -56,7 +56,7 @@ class Analysis:
     def measured(self) -> np.ndarray:
         """An RGB picture of the zones, and of the six widest arteries and veins with their widths in pixels."""
         frame, drawing = standard_frame(self.eye), self.drawing
-        picture = frame.cut(self.eye.photograph)
+        picture = frame.cut(self.eye.pyramid)
 
         def at(places: Sequence[float]) -> list[int]:
             return list(np.rint(frame.from_photograph(places)).astype(int).tolist())
@@ -78,7 +78,7 @@ class Analysis:
         masks = [(target, self.masks[target.name][box.slices]) for target in self.targets if target.kind == "mask"]
         # The smallest go on top.
         masks.sort(key=lambda pair: -np.count_nonzero(pair[1][::4, ::4]))
-        picture = paint(view.pixels.copy(), [(target.colour, mask) for target, mask in masks], opacity=0.7)
+        picture = paint(view.pixels, [(target.colour, mask) for target, mask in masks], opacity=0.7)
         for target in self.targets:
             if point := self.points.get(target.name):
                 place = np.rint(view.frame.from_photograph(point)).astype(int).tolist()

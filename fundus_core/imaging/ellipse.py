@@ -49,12 +49,13 @@ def fit_ellipse(points: np.ndarray) -> Ellipse | None:
 
     def shapes(coefficients: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """For (trials, 3 or 4) coefficients: centres, radii, and which points lie on each shape."""
-        a, b, c, e = np.pad(coefficients, ((0, 0), (0, 4 - coefficients.shape[1]))).T[..., None]
+        a, b, c, *squashing = coefficients.T[..., None]
+        e = sum(squashing)
         with np.errstate(all="ignore"):
             cx, cy = -a / 2, -b / 2 / (1 + e)
             rx = np.sqrt(cx * cx + (1 + e) * cy * cy - c)
             ry = rx / np.sqrt(1 + e)
-            on_rim = np.abs(np.hypot((x - cx) / rx, (y - cy) / ry) - 1) * rx < tolerance
+            on_rim = np.abs(np.sqrt((x - cx) ** 2 + (1 + e) * (y - cy) ** 2) - rx) < tolerance
             on_rim &= np.abs(np.log(rx / ry)) < np.log(MOST_SQUASHED)
         return np.hstack([cx, cy]), np.hstack([rx, ry]), on_rim
 
@@ -65,7 +66,10 @@ def fit_ellipse(points: np.ndarray) -> Ellipse | None:
         for _ in range(3):
             if chosen.sum() < 2 * unknowns:
                 return None
-            (centre,), (radii,), (chosen,) = shapes(np.linalg.lstsq(terms[chosen, :unknowns], target[chosen])[0][None])
+            used = chosen
+            (centre,), (radii,), (chosen,) = shapes(np.linalg.lstsq(terms[used, :unknowns], target[used])[0][None])
+            if (chosen == used).all():
+                break
         return Ellipse(centre * spread + middle, radii * spread, float(chosen.mean())) if chosen.any() else None
 
     circle = fitted(3)

@@ -16,6 +16,14 @@ class Box(NamedTuple):
     width: int
     height: int
 
+    @classmethod
+    def around(cls, mask: np.ndarray) -> "Box":
+        """The smallest that holds a boolean mask's pixels. OpenCV alone is slow to cross empty rows."""
+        if not len(rows := np.flatnonzero(mask.view(np.uint8).max(axis=1))):
+            return cls(0, 0, 0, 0)
+        left, _, width, height = cv2.boundingRect(mask[rows[0] : rows[-1] + 1].view(np.uint8).max(axis=0)[None])
+        return cls(left, int(rows[0]), width, int(rows[-1] - rows[0]) + height)
+
     @property
     def slices(self) -> tuple[slice, slice]:
         return slice(self.top, self.top + self.height), slice(self.left, self.left + self.width)

@@ -19,9 +19,14 @@ def thumbnail(image: np.ndarray, longest: int) -> np.ndarray:
 def paint(picture: np.ndarray, layers: Iterable[tuple[Colour, np.ndarray]], opacity: float = 0.85) -> np.ndarray:
     """Blend each colour into an RGB picture under its boolean mask, which may be larger than the picture."""
     height, width = picture.shape[:2]
+    pixels = picture.reshape(-1, 3).copy()
     for colour, mask in layers:
-        step = max(len(mask) // (2 * height), 1)  # Two samples to a pixel are enough.
-        if (mask := mask[step // 2 :: step, step // 2 :: step]).any():
-            weight = resize(mask.view(np.uint8) * np.uint8(255), (width, height)) * np.float32(opacity / 255)
-            picture = cv2.blendLinear(picture, cv2.add(np.zeros_like(picture), (*colour, 0)), 1 - weight, weight)
-    return picture
+        # Two samples each way to a pixel are enough.
+        samples = cv2.resize(mask.view(np.uint8), (2 * width, 2 * height), interpolation=cv2.INTER_NEAREST_EXACT)
+        coverage = cv2.resize(samples * np.uint8(4), (width, height), interpolation=cv2.INTER_AREA).ravel()
+        places = np.flatnonzero(coverage > 0)
+        under = pixels.take(places, axis=0)
+        pixels[places] = np.rint(
+            under + (np.array(colour, np.float32) - under) * (coverage[places, None] * (opacity / 4))
+        )
+    return pixels.reshape(picture.shape)

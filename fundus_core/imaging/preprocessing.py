@@ -1,6 +1,7 @@
 """Photograph → FOV → network input, and a network's output → native size."""
 
 from dataclasses import dataclass
+from functools import partial
 
 import cv2
 import numpy as np
@@ -10,30 +11,44 @@ from fundus_core.errors import UserError
 from fundus_core.imaging.fov import Box, Fov
 from fundus_core.imaging.fov_detection import detect_fov
 from fundus_core.imaging.settings import Preprocessing
+from fundus_core.memo import Memo
 
 # The illumination is a blur whose sigma is one pixel of a copy this wide: 1/32 of the FOV's diameter.
 ILLUMINATION_GRID = 32
 LARGEST_DEVIATION = 8
 SMALLEST_HALVED = 400
+BAND = 96
+_FROM_SOURCE = cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP
 RELATIVE_GAIN = 14  # It gives a typical retina's green a deviation of about 1.
 
 
 def resize(array: np.ndarray, size: tuple[int, int], enlarging: int = cv2.INTER_LINEAR) -> np.ndarray:
     """To (width, height), averaging areas when shrinking so that thin vessels do not alias."""
-    return _resized(*_halved(array, size), size, enlarging)
+    return _resized(*Pyramid(array).halved(Box(0, 0, array.shape[1], array.shape[0]), size), size, enlarging)
 
 
-def _halved(array: np.ndarray, size: tuple[int, int]) -> tuple[np.ndarray, np.ndarray]:
-    """Halve it while it stays at least `size`, which OpenCV does many times faster than any other shrinking.
+@dataclass(frozen=True, eq=False)
+class Pyramid(Memo):
+    """A picture that keeps its halved copies, so that every model and overlay of one photograph shares them."""
 
-    Also gives its true width and height, which an odd side leaves a fraction off the array's.
-    """
-    extent = np.array(array.shape[1::-1], float)
-    while array.dtype == np.uint8 and (extent >= 2 * np.maximum(size, SMALLEST_HALVED)).all():
-        if (np.abs(np.rint(np.divide(array.shape[1::-1], 2)) - extent / 2) * size >= 0.49 * extent / 2).any():
-            break  # The odd sides would add up to a pixel of the result.
-        array, extent = cv2.resize(array, None, fx=0.5, fy=0.5, interpolation=cv2.INTER_AREA), extent / 2
-    return array, extent
+    pixels: np.ndarray
+
+    @classmethod
+    def of(cls, image: "np.ndarray | Pyramid") -> "Pyramid":
+        return image if isinstance(image, Pyramid) else cls(image)
+
+    def halved(self, box: Box, size: tuple[int, int]) -> tuple[np.ndarray, np.ndarray]:
+        """Halve `box` while it stays at least `size`, which OpenCV does many times faster than any other shrinking.
+
+        Also gives its true width and height, which an odd side leaves a fraction off the array's.
+        """
+        array, extent = self.pixels[box.slices], np.array(box[2:], float)
+        while array.dtype == np.uint8 and (extent >= 2 * np.maximum(size, SMALLEST_HALVED)).all():
+            if (np.abs(np.rint(np.divide(array.shape[1::-1], 2)) - extent / 2) * size >= 0.49 * extent / 2).any():
+                break  # The odd sides would add up to a pixel of the result.
+            halve = partial(cv2.resize, array, None, fx=0.5, fy=0.5, interpolation=cv2.INTER_AREA)
+            array, extent = self.once((box, array.shape), halve), extent / 2
+        return array, extent
 
 
 def _resized(array: np.ndarray, extent: np.ndarray, size: tuple[int, int], enlarging: int) -> np.ndarray:
@@ -54,9 +69,9 @@ class Frame:
         """The FOV at working scale."""
         return self.fov.mask(self.box, self.size)
 
-    def cut(self, image: np.ndarray) -> np.ndarray:
+    def cut(self, image: np.ndarray | Pyramid) -> np.ndarray:
         """The RGB photograph at working scale, black outside the FOV."""
-        pixels, extent = _halved(image[self.box.slices], self.size)
+        pixels, extent = Pyramid.of(image).halved(self.box, self.size)
         return _resized(self.fov.blacked_out(pixels, self.box), extent, self.size, cv2.INTER_CUBIC)
 
     def coverage(self, mask: np.ndarray) -> np.ndarray:
@@ -80,10 +95,22 @@ class Frame:
     def restore(self, probabilities: np.ndarray, threshold: float | None = None) -> np.ndarray:
         """A working-scale map (h, w) at the photograph's size, zero outside the FOV. With `threshold`, as a mask."""
         native = np.zeros(self.fov.shape, np.float32 if threshold is None else bool)
-        if threshold is None or probabilities.max() >= threshold:
-            resized = cv2.resize(probabilities, (self.box.width, self.box.height), interpolation=cv2.INTER_LINEAR)
-            values = resized if threshold is None else resized >= threshold
-            np.multiply(values, self.fov.mask(self.box), out=native[self.box.slices])
+        source, boxed = np.ascontiguousarray(probabilities, np.float32), native[self.box.slices]
+        reached = source >= (-np.inf if threshold is None else threshold)
+        if not reached.any():
+            return native
+        inside, (across, down) = self.fov.mask(self.box), np.divide(source.shape[::-1], self.box[2:])
+        # A band fits the processor's cache, and only the part of it that can reach the threshold is enlarged.
+        for top in range(0, self.box.height, BAND):
+            rows = reached[max(int(top * down) - 1, 0) : int((top + BAND) * down) + 2]
+            if len(columns := np.flatnonzero(rows.any(axis=0))):
+                left = max(int((columns[0] - 1) / across), 0)
+                window = np.s_[top : top + BAND, left : int((columns[-1] + 2) / across) + 1]
+                matrix = np.array([[across, 0, (left + 0.5) * across - 0.5], [0, down, (top + 0.5) * down - 0.5]])
+                values = cv2.warpAffine(
+                    source, matrix, boxed[window].shape[::-1], flags=_FROM_SOURCE, borderMode=cv2.BORDER_REPLICATE
+                )
+                np.multiply(values if threshold is None else values >= threshold, inside[window], out=boxed[window])
         return native
 
 
@@ -104,10 +131,10 @@ def frame_for(fov: Fov, settings: Preprocessing, vessels: np.ndarray | None = No
 
 
 def prepare(
-    image: np.ndarray, settings: Preprocessing, fov: Fov | None = None, vessels: np.ndarray | None = None
+    image: np.ndarray | Pyramid, settings: Preprocessing, fov: Fov | None = None, vessels: np.ndarray | None = None
 ) -> tuple[np.ndarray, Frame]:
     """The network's input, float32 (h, w, 3), and its place in the RGB photograph. The FOV is detected if not given."""
-    frame = frame_for(fov or detect_fov(image), settings, vessels)
+    frame = frame_for(fov or detect_fov(Pyramid.of(image).pixels), settings, vessels)
     pixels = frame.cut(image)
     if settings.standardises:
         return _standardise(pixels, frame.inside, settings.normalisation), frame

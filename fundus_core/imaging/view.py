@@ -6,7 +6,7 @@ import cv2
 import numpy as np
 
 from fundus_core.imaging.fov import Fov
-from fundus_core.imaging.preprocessing import Frame, frame_for
+from fundus_core.imaging.preprocessing import Frame, Pyramid, frame_for
 from fundus_core.imaging.settings import Preprocessing
 
 VIEW_DIAMETER = 640
@@ -21,7 +21,7 @@ class View:
     frame: Frame
 
     @classmethod
-    def of(cls, image: np.ndarray, fov: Fov) -> "View":
+    def of(cls, image: np.ndarray | Pyramid, fov: Fov) -> "View":
         frame = frame_for(fov, Preprocessing("fov", (VIEW_DIAMETER,) * 2, "unit"))
         interior = cv2.erode(frame.inside.view(np.uint8), np.ones((25, 25), np.uint8), borderValue=0)
         return cls(frame.cut(image), interior, frame)

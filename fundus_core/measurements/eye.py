@@ -1,11 +1,14 @@
 """All that is known about one photograph before anything is measured."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 
+import cv2
 import numpy as np
 
-from fundus_core.imaging.fov import Fov
+from fundus_core.imaging.fov import Box, Fov
+from fundus_core.imaging.preprocessing import Pyramid
 from fundus_core.imaging.view import View
 from fundus_core.memo import Memo
 
@@ -28,9 +31,25 @@ class Eye(Memo):
     probabilities: dict[str, Mapping[str, float] | None] = field(default_factory=dict)
     pixel_size: float | None = None
 
-    @property
+    @cached_property
+    def pyramid(self) -> Pyramid:
+        return Pyramid(self.photograph)
+
+    @cached_property
     def view(self) -> View:
-        return self.once("view", lambda: View.of(self.photograph, self.fov))
+        return View.of(self.pyramid, self.fov)
+
+    def outlines(self, structure: str) -> Sequence[np.ndarray]:
+        """OpenCV's contours of a mask's regions and of their holes."""
+
+        def traced() -> Sequence[np.ndarray]:
+            box = Box.around(mask := self.masks[structure])
+            part = mask[box.slices].view(np.uint8)
+            return (
+                cv2.findContours(part, cv2.RETR_LIST, cv2.CHAIN_APPROX_SIMPLE, offset=box[:2])[0] if part.size else ()
+            )
+
+        return self.once(("outlines", structure), traced)
 
     def has(self, name: str) -> bool:
         """Whether that target or classifier was tried, whatever it found."""

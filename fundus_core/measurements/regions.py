@@ -9,16 +9,16 @@ from fundus_core.measurements.zones import disc_of, point_of
 from fundus_core.targets import FOVEA, LESIONS, OPTIC_DISC, target
 
 
-def _mask(eye: Eye, name: str) -> np.ndarray:
+def _check_visible(eye: Eye, name: str) -> None:
     if eye.fov.diameter < (smallest := target(name).smallest_fov) and not eye.masks[name].any():
         raise Unmeasurable(f"A FOV under {smallest} pixels across cannot show {name}.")
-    return eye.masks[name]
 
 
 def count_and_area(name: str) -> Measurement:
     def compute(eye: Eye) -> tuple[float, float]:
-        left, top, width, height = cv2.boundingRect(mask := _mask(eye, name).view(np.uint8))
-        count = cv2.connectedComponents(mask[top : top + height, left : left + width])[0] - 1 if width else 0
+        _check_visible(eye, name)
+        # A hole's outline runs the other way round, which makes its area positive.
+        count = sum(cv2.contourArea(outline, oriented=True) <= 0 for outline in eye.outlines(name))
         return count, eye.percent_of_fov(name)
 
     words = name.replace("_", " ")
@@ -33,7 +33,8 @@ def macular_area(name: str) -> Measurement:
     def compute(eye: Eye) -> list[float]:
         (x, y), radius = point_of(eye, FOVEA), disc_of(eye).diameter
         left, top = max(int(x - radius), 0), max(int(y - radius), 0)
-        rows, columns = np.nonzero(_mask(eye, name)[top : int(y + radius) + 2, left : int(x + radius) + 2])
+        _check_visible(eye, name)
+        rows, columns = np.nonzero(eye.masks[name][top : int(y + radius) + 2, left : int(x + radius) + 2])
         return [
             float(100 * np.count_nonzero(np.hypot(columns + left - x, rows + top - y) <= radius) / np.pi / radius**2)
         ]

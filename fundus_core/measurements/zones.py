@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import cv2
 import numpy as np
 
+from fundus_core.imaging.fov import Box
 from fundus_core.imaging.preprocessing import Frame
 from fundus_core.measurements.declaration import Unmeasurable
 from fundus_core.measurements.eye import Eye
@@ -86,11 +87,10 @@ def visible_disc(eye: Eye) -> Disc:
 
 
 def _disc(eye: Eye) -> Disc:
-    mask = eye.masks[OPTIC_DISC].view(np.uint8)
-    left, top, width, height = cv2.boundingRect(mask)
-    if not width:
+    box = Box.around(mask := eye.masks[OPTIC_DISC])
+    if not box.width:
         raise Unmeasurable("No optic disc was found.")
-    _, regions, statistics, centres = cv2.connectedComponentsWithStats(mask[top : top + height, left : left + width])
+    _, regions, statistics, centres = cv2.connectedComponentsWithStats(mask[box.slices].view(np.uint8))
     largest = 1 + statistics[1:, cv2.CC_STAT_AREA].argmax()
     diameter = 2 * np.sqrt(statistics[largest, cv2.CC_STAT_AREA] / np.pi)
     (outline,), _ = cv2.findContours((regions == largest).view(np.uint8), cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE)
@@ -103,4 +103,4 @@ def _disc(eye: Eye) -> Disc:
         or not smallest <= diameter / eye.fov.diameter <= widest
     ):
         raise Unmeasurable("What was found of the optic disc does not have a disc's size or shape.")
-    return Disc(centres[largest] + (left, top), float(diameter), float(solidity))
+    return Disc(centres[largest] + box[:2], float(diameter), float(solidity))

@@ -12,7 +12,7 @@ import numpy as np
 
 from fundus_core.imaging.clean_up import away_from_rim, keep_one_region, peaks
 from fundus_core.imaging.fov import Fov
-from fundus_core.imaging.preprocessing import Frame, prepare
+from fundus_core.imaging.preprocessing import Frame, Pyramid, prepare
 from fundus_core.imaging.tiling import Network, predict_tiled
 from fundus_core.models.card import Card
 from fundus_core.models.folder import ModelFolder
@@ -69,7 +69,7 @@ class Predictor:
         if folder.exported:
             from fundus_core.models.runtime import OnnxNetwork
 
-            return cls(folder.card, OnnxNetwork(folder.read_export(), callers))
+            return cls(folder.card, OnnxNetwork(folder.read_export(), callers, folder.card.runs_in_bfloat16))
         network, lock = resolve_name(f"{folder.card.package}.tuning:load_network")(folder.path), threading.Lock()
 
         def one_at_a_time(inputs: np.ndarray) -> np.ndarray:
@@ -78,7 +78,7 @@ class Predictor:
 
         return cls(folder.card, one_at_a_time)
 
-    def segment(self, image: np.ndarray, fov: Fov | None = None, tta: bool = False) -> Segmentation:
+    def segment(self, image: np.ndarray | Pyramid, fov: Fov | None = None, tta: bool = False) -> Segmentation:
         """Segment an RGB photograph. `tta` averages over four flips."""
         return self.segment_prepared(*prepare(image, self.card.preprocessing, fov), tta)
 
@@ -105,7 +105,7 @@ class Predictor:
                 output[:] = 0
         return result
 
-    def classify(self, image: np.ndarray, fov: Fov, vessels: np.ndarray | None = None) -> dict[str, float]:
+    def classify(self, image: np.ndarray | Pyramid, fov: Fov, vessels: np.ndarray | None = None) -> dict[str, float]:
         """The probability of each class for an RGB photograph."""
         (probabilities,) = self.classify_prepared([prepare(image, self.card.preprocessing, fov, vessels)[0]])
         return dict(zip(self.card.classes, probabilities.tolist(), strict=True))

@@ -40,17 +40,24 @@ class OnnxNetwork:
 
     Args:
         callers: How many threads will. The cores are divided among them, which is faster than sharing all.
+        bfloat16: Whether to compute in it, if the processor has instructions for it.
     """
 
-    def __init__(self, export: bytes, callers: int = 1) -> None:
+    def __init__(self, export: bytes, callers: int = 1, bfloat16: bool = False) -> None:
+        settings = {
+            "INFERENCE_PRECISION_HINT": "bf16" if bfloat16 and has_bfloat16() else "f32",
+            "NUM_STREAMS": str(callers),
+            "ENABLE_CPU_PINNING": "NO",
+        }
         model = _with_own_constants(parse_export(export))
-        self._compiled = lru_cache(SHAPES_KEPT)(partial(_Compiled, model, callers))
+        self._compiled = lru_cache(SHAPES_KEPT)(partial(_Compiled, model, settings))
         self._compiling, self._has_run = threading.Lock(), False
         self._users: Counter[_Compiled] = Counter()
 
     def __call__(self, inputs: np.ndarray) -> np.ndarray:
         inputs, images = np.ascontiguousarray(inputs, np.float32), max(PIXELS_AT_ONCE // inputs[0, ..., 0].size, 1)
-        return np.concatenate([self._run(inputs[start : start + images]) for start in range(0, len(inputs), images)])
+        outputs = [self._run(inputs[start : start + images]) for start in range(0, len(inputs), images)]
+        return np.concatenate(outputs) if len(outputs) > 1 else outputs[0]
 
     def _run(self, inputs: np.ndarray) -> np.ndarray:
         with self._compiling:
@@ -73,20 +80,14 @@ class OnnxNetwork:
 class _Compiled:
     """A network for inputs of one shape."""
 
-    def __init__(self, model: openvino.Model, callers: int, shape: tuple[int, ...]) -> None:
-        settings = {
-            "INFERENCE_PRECISION_HINT": "f32",  # The default is bfloat16 on processors that have it.
-            "NUM_STREAMS": str(callers),
-            "ENABLE_CPU_PINNING": "NO",
-        }
+    def __init__(self, model: openvino.Model, settings: dict[str, str], shape: tuple[int, ...]) -> None:
         model = model.clone()
         model.reshape(list(shape))
-        self.model, self._local = openvino.Core().compile_model(model, "CPU", settings), threading.local()
+        self.model = openvino.Core().compile_model(model, "CPU", settings)
 
     def __call__(self, inputs: np.ndarray) -> np.ndarray:
-        if not hasattr(self._local, "request"):
-            self._local.request = self.model.create_infer_request()
-        return np.asarray(self._local.request.infer([inputs], share_inputs=True)[0])
+        # A request that was kept would hold an input and an output for each shape and thread.
+        return np.asarray(self.model.create_infer_request().infer([inputs], share_inputs=True, share_outputs=True)[0])
 
 
 def _with_own_constants(model: openvino.Model) -> openvino.Model:

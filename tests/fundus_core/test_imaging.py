@@ -3,11 +3,14 @@ import numpy as np
 import pytest
 
 from fundus_core.imaging.augmentation import RandomView, jitter
+from fundus_core.imaging.fov import Box, Fov
 from fundus_core.imaging.fov_detection import detect_fov
 from fundus_core.imaging.patches import grid_centres
-from fundus_core.imaging.preprocessing import prepare, resize
+from fundus_core.imaging.preprocessing import Frame, Pyramid, prepare, resize
 from fundus_core.imaging.settings import Augmentation, Preprocessing
 from fundus_core.imaging.tiling import predict_tiled
+from fundus_core.measurements.eye import Eye
+from fundus_core.measurements.regions import count_and_area
 
 
 def iou(a, b):
@@ -32,6 +35,35 @@ def test_a_mask_survives_the_way_to_working_scale_and_back(retina, region):
     mask = cv2.circle(np.zeros(image.shape[:2], np.uint8), (300, 150), 40, 1, -1) > 0
     _, frame = prepare(image, Preprocessing(region, (256, 256), "unit"))
     assert iou(frame.restore(frame.coverage(mask) / np.float32(255)) >= 0.5, mask) > 0.985
+
+
+@pytest.mark.parametrize("seed", range(20))
+def test_restoring_in_bands_is_a_linear_resize(seed):
+    rng = np.random.default_rng(seed)
+    fov = Fov.whole(np.empty(rng.integers(20, 700, 2)))
+    frame = Frame(fov, fov.box, tuple(rng.integers(20, 300, 2)))
+    probabilities = rng.random(frame.size[::-1], np.float32) * (rng.random(frame.size[::-1]) < 0.003)
+    expected = cv2.resize(probabilities, fov.shape[::-1])
+    np.testing.assert_allclose(frame.restore(probabilities), expected, atol=1e-4)
+    clear = np.abs(expected - 0.05) > 1e-4
+    assert np.array_equal(frame.restore(probabilities, 0.05)[clear], expected[clear] >= 0.05)
+
+
+def test_shared_halvings_give_the_same_pixels():
+    image = np.random.default_rng(0).integers(256, size=(1701, 1903, 3), dtype=np.uint8)
+    fov, pyramid = Fov.whole(image), Pyramid(image)
+    for box, side in ((fov.box, 200), (fov.box, 640), (Box(1, 0, 1902, 1701), 640), (Box(0, 0, 1902, 1701), 200)):
+        frame = Frame(fov, box, (side, side))
+        assert np.array_equal(frame.cut(pyramid), frame.cut(image))
+
+
+@pytest.mark.parametrize("seed", range(20))
+def test_regions_are_boxed_and_counted_whatever_their_holes(seed):
+    rng = np.random.default_rng(seed)
+    mask = np.pad(rng.random(rng.integers(1, 60, 2)) < seed / 20, rng.integers(3, size=(2, 2)))
+    assert Box.around(mask) == cv2.boundingRect(mask.view(np.uint8))
+    eye = Eye(np.zeros((*mask.shape, 3), np.uint8), Fov.whole(mask), {"drusen": mask})
+    assert count_and_area("drusen").compute(eye)[0] == cv2.connectedComponents(mask.view(np.uint8))[0] - 1
 
 
 def test_the_papers_min_max_and_gamma():

@@ -1,4 +1,5 @@
 import json
+from dataclasses import replace
 
 import numpy as np
 import onnx
@@ -8,7 +9,8 @@ from fundus_core import analyze
 from fundus_core.errors import RunFailed, UserError
 from fundus_core.models.export import export_checked
 from fundus_core.models.folder import ModelFolder
-from fundus_core.models.runtime import OnnxNetwork
+from fundus_core.models.prediction import Predictor
+from fundus_core.models.runtime import OnnxNetwork, has_bfloat16
 from fundus_core.parallel import map_ahead
 
 
@@ -34,6 +36,16 @@ def test_threads_may_mix_shapes_whose_memory_is_released_in_between():
     expected, order = list(map(network, inputs)), rng.integers(3, size=60)
     for i, found in zip(order, map_ahead(network, [inputs[i] for i in order], 3), strict=True):
         np.testing.assert_array_equal(found, expected[i])
+
+
+def test_only_a_card_that_says_so_runs_in_bfloat16(retina):
+    folder = ModelFolder.open("disc")
+    exact, quick = (
+        Predictor.open(replace(folder, card=replace(folder.card, runs_in_bfloat16=flag))).segment(retina).output
+        for flag in (False, True)
+    )
+    assert np.array_equal(exact, Predictor.open(folder).segment(retina).output)
+    assert (0 < np.abs(quick - exact).max() < 0.2) if has_bfloat16() else np.array_equal(quick, exact)
 
 
 def test_an_export_that_disagrees_is_not_kept(tmp_path, toy_model):
