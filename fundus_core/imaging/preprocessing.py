@@ -152,7 +152,9 @@ def _standardise(pixels: np.ndarray, inside: np.ndarray, normalisation: str) -> 
         light = _illumination(pixels, core)
         # The floor is a share of the retina's brightness, and keeps the noise of a dark channel or corner down.
         floor = 0.25 * sum(cv2.mean(pixels, core)) / 3 + 2
-        values = cv2.divide(values - light, light + floor, scale=RELATIVE_GAIN)
+        values -= light
+        light += floor
+        cv2.divide(values, light, values, RELATIVE_GAIN)
     else:
         if normalisation == "local":
             values -= _illumination(pixels, core)

@@ -17,7 +17,8 @@ import openvino
 # A larger batch's feature maps no longer fit the processor's cache, which costs about 15%.
 PIXELS_AT_ONCE = 256 * 256
 # A network compiled for one shape runs a fifth faster. Tiling leaves a camera's photographs only a few shapes.
-SHAPES_KEPT = 6
+# Each one that is kept holds about 35 MB.
+SHAPES_KEPT = 4
 
 
 def parse_export(export: bytes) -> openvino.Model:
