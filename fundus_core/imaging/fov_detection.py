@@ -25,11 +25,16 @@ SECOND_PHOTOGRAPH = 0.35  # Its least area, as a share of the first one's.
 
 @dataclass(frozen=True)
 class _Candidate:
-    """An outline found at one level. `evidence` is the length of clear edge along it."""
+    """An outline found at one level. `clarity` is from 0 to 1, for each of its pixels off the picture's edges."""
 
     outline: np.ndarray
-    evidence: float
+    clarity: np.ndarray
     region: np.ndarray
+
+    @property
+    def evidence(self) -> float:
+        """The length of clear edge."""
+        return float(self.clarity.sum())
 
 
 def detect_fov(image: np.ndarray) -> Fov:
@@ -109,10 +114,13 @@ def _outline(small: np.ndarray) -> tuple[np.ndarray | None, bool]:
         # Opening removes burned-in text, even where it touches the FOV.
         region = cv2.morphologyEx((difference > threshold).view(np.uint8), cv2.MORPH_OPEN, brush)
         if (outline := _fitted_outline(region, sharp, surround.max() >= BLACK)) is not None:
-            candidates.append(_Candidate(outline, _evidence(outline, difference, noise), region))
-            area = max(cv2.contourArea(candidates[0].outline), LEAST_SHARE * np.count_nonzero(difference > noise))
-            if candidates[0].evidence > 0.85 * np.sqrt(4 * np.pi * area):
+            candidates.append(_Candidate(outline, _clarity(outline, difference, noise), region))
+            first, least_area = candidates[0], LEAST_SHARE * np.count_nonzero(difference > noise)
+            area = cv2.contourArea(first.outline)
+            if first.evidence > 0.85 * np.sqrt(4 * np.pi * max(area, least_area)):
                 break  # A clear edge runs all around it. Any fainter one is that of a frame, as in a turned picture.
+            if area > least_area and first.evidence > max(0.97 * len(first.clarity), 0.5 * np.sqrt(4 * np.pi * area)):
+                break  # The same, wherever it does not touch the picture's edges.
     if not candidates:
         return None, False
     most = max(candidate.evidence for candidate in candidates)
@@ -172,8 +180,7 @@ def _clipping(rim: Ellipse, sides: np.ndarray, straight: np.ndarray, shape: tupl
     return Box(left, top, right - left, bottom - top)
 
 
-def _evidence(outline: np.ndarray, difference: np.ndarray, noise: float) -> float:
-    """The length of clear edge along an outline, leaving out the picture's own edges."""
+def _clarity(outline: np.ndarray, difference: np.ndarray, noise: float) -> np.ndarray:
     line = cv2.polylines(np.zeros_like(difference), [outline.astype(np.int32)], True, 1)
     points = cv2.findNonZero(line).reshape(-1, 2)
     outwards = points - (outline.min(axis=0) + outline.max(axis=0)) / 2
@@ -181,7 +188,7 @@ def _evidence(outline: np.ndarray, difference: np.ndarray, noise: float) -> floa
     pairs = np.rint([points - outwards, points + outwards]).astype(int)
     pairs = pairs[:, ((pairs >= 0) & (pairs < difference.shape[::-1])).all(axis=(0, 2))]
     inside, outside = difference[pairs[..., 1], pairs[..., 0]] + noise
-    return float((np.log(inside / outside) / np.log(CLEAR_EDGE)).clip(0, 1).sum())
+    return np.asarray((np.log(inside / outside) / np.log(CLEAR_EDGE)).clip(0, 1))
 
 
 def _beyond(outline: np.ndarray, region: np.ndarray) -> np.ndarray:
