@@ -1,4 +1,4 @@
-"""Recognising a photograph after it was resized, compressed again, brightened or flipped."""
+"""Recognising a photograph after it was resized, compressed again, brightened, flipped or turned by a right angle."""
 
 from base64 import b64decode, b64encode
 from collections.abc import Sequence
@@ -11,7 +11,7 @@ from fundus_core.files.hashes import pixel_hash
 from fundus_core.imaging.fov import Fov
 
 SIDE = 24
-# Of 576 bits, different patients differ in over 200. A copy of 400 pixels differs in about 30, and one of 224 in 80.
+# Of 576 bits, different patients differ in over 180. A copy of 400 pixels differs in about 30, and one of 224 in 80.
 MOST_DIFFERENT_BITS = 170
 
 
@@ -52,5 +52,6 @@ class Known:
         if pixels in self._hashes or not signature:
             return pixels in self._hashes
         bits = np.unpackbits(np.frombuffer(b64decode(signature), np.uint8)).reshape(SIDE, SIDE)
-        flips = np.packbits([bits[::y, ::x].ravel() for y in (1, -1) for x in (1, -1)], axis=1).view(np.uint64)
-        return bool((np.bitwise_count(self._known ^ flips).sum(axis=2) <= MOST_DIFFERENT_BITS).any())
+        turns = [np.rot90(side, quarters).ravel() for side in (bits, bits.T) for quarters in range(4)]
+        versions = np.packbits(turns, axis=1).view(np.uint64)
+        return bool((np.bitwise_count(self._known ^ versions).sum(axis=2) <= MOST_DIFFERENT_BITS).any())

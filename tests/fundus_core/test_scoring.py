@@ -9,7 +9,7 @@ import pytest
 from fundus_core import load_dataset, read_image, score
 from fundus_core.errors import UserError
 from fundus_core.imaging.fov_detection import detect_fov
-from fundus_core.imaging.identity import Identity
+from fundus_core.imaging.identity import Identity, Known
 from fundus_core.metrics.segmentation import SegmentationScores, tally
 from fundus_core.models.card import Card
 from keras_lmbf.evaluate import evaluate
@@ -112,6 +112,20 @@ def test_a_test_set_that_the_model_has_seen_is_refused(tmp_path, toy_model, fiel
     with pytest.raises(UserError, match=r"learned from 1 of these test images \(11\.png\)"):
         evaluate(tmp_path)
     assert not (tmp_path / "evaluation").exists()
+
+
+@pytest.mark.parametrize("mirrored", [False, True])
+@pytest.mark.parametrize("quarters", range(4))
+def test_a_turned_copy_is_known_and_another_eye_is_not(retina, quarters, mirrored):
+    def identity(image):
+        return Identity.of(image := np.ascontiguousarray(image), detect_fov(image))
+
+    def turned(image):
+        return identity(np.rot90(image[:, ::-1] if mirrored else image, quarters))
+
+    known = Known([identity(retina[20:-20])])
+    assert turned(cv2.resize(retina[20:-20], None, fx=0.9, fy=0.9)) in known
+    assert turned(load_dataset("generated", None, structures=["vessels"]).test[0].image) not in known
 
 
 @pytest.mark.parametrize("form", ["three levels", "8 bits in 16", "a faint map among others", "white background"])
