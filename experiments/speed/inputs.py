@@ -13,7 +13,7 @@ from experiments.speed.timing import UNUSED_FOLDER, link_in_turn
 from fundus_core.datasets.labels import Mask
 from fundus_core.datasets.registry import load_dataset
 from fundus_core.datasets.samples import DataSet
-from fundus_core.files.images import read_image, write_png
+from fundus_core.files.images import write_png
 from fundus_core.files.masks import read_mask
 from fundus_core.imaging.fov import Fov
 from fundus_core.measurements.declaration import measure
@@ -36,16 +36,21 @@ class Inputs:
     scratch: Path
 
     def labelled(self, images: int) -> Path:
-        """A `folder` data set of CHASE_DB1's 999×960 photographs, each turned and shifted. Its classes are made up."""
+        """A `folder` data set of CHASE_DB1's 999×960 photographs, each turned and shifted. Its classes are made up.
+
+        `evaluate` would refuse them unturned, as the shipped models learned from them. Only its time is kept.
+        """
         folder = self.scratch / f"labelled-{images}"
         if not folder.exists():
             (folder / "images").mkdir(parents=True)
             samples = _load("chase_db1", self.data / FOLDERS["chase_db1"]).train
             for i, sample in zip(range(images), cycle(samples)):
-                image, shift = np.rot90(read_image(sample.image)), 1 + i // len(samples)
-                cv2.imwrite(str(folder / f"images/{i}.jpg"), np.roll(image, shift, axis=1)[..., ::-1])
-                mask = np.rot90(sample.labels[VESSELS].truth(sample.open()).mask)
-                write_png(folder / f"labels/{i}.png", np.roll(mask, shift, axis=1))
+                photograph = sample.open()
+                size, mask = photograph.shape[::-1], sample.labels[VESSELS].truth(photograph).mask.view(np.uint8)
+                turn = cv2.getRotationMatrix2D((size[0] / 2, size[1] / 2), 45, 1)
+                turn[0, 2] += i // len(samples)
+                cv2.imwrite(str(folder / f"images/{i}.jpg"), cv2.warpAffine(photograph.pixels, turn, size)[..., ::-1])
+                write_png(folder / f"labels/{i}.png", cv2.warpAffine(mask, turn, size) > 0)
             (folder / "labels.csv").write_text("name,label\n" + "".join(f"{i}.jpg,{i % 2}\n" for i in range(images)))
         return folder
 
