@@ -1,19 +1,16 @@
 """`python -m experiments.omsa_table8`: OMSA-FENet's ablation, with Figs. 4 and 5, and Fig. 6's t-SNE plot."""
 
 from collections.abc import Iterator
-from dataclasses import replace
 from functools import partial
 
 from experiments.runner.declaration import Row, Rows
 from experiments.runner.figures import bars, curves, tsne
 from experiments.runner.findings import beats, noise, verdict
 from experiments.runner.measures import scores, tsne_places
-from experiments.runner.omsa import ABLATIONS, COLUMNS, CPU, FULL, OURS, SCORES, ablation_rows
+from experiments.runner.omsa import ABLATIONS, COLUMNS, OURS, SCORES, TWENTY_EPOCHS, ablation_rows
 from experiments.runner.table import Table
 
 BOTH = ABLATIONS["model3"]
-# The smaller networks start slowly: in the other tables' steps, the CNN alone calls every eye negative.
-LONGER = replace(FULL, cpu={**CPU, "steps": 600})
 
 
 def findings(rows: Rows, quoted: Rows) -> Iterator[str]:
@@ -34,7 +31,7 @@ def findings(rows: Rows, quoted: Rows) -> Iterator[str]:
 TABLE = Table(
     "omsa_table8",
     "Tables 7 and 8: the ablation of the two branches and of attention, on the test images.",
-    [*ablation_rows(LONGER), *Row(OURS, LONGER, [scores, tsne_places]).with_other_seeds()],
+    [*ablation_rows(TWENTY_EPOCHS), *Row(OURS, TWENTY_EPOCHS, [scores, tsne_places]).with_other_seeds()],
     COLUMNS,
     findings,
     {

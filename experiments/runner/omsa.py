@@ -10,6 +10,8 @@ from paddle_omsa.presets import BASELINES
 # The paper's batch, on the smallest input that leaves 4×4 tokens.
 CPU = {"size": 64, "batch": 16, "steps": 200}
 FULL = Run("paddle_omsa", "palm", cpu=CPU)
+# The paper's 20 epochs of ODIR's training images. At this size, the attention windows of two stages overlap.
+TWENTY_EPOCHS = Run("paddle_omsa", "palm", cpu={"size": 128, "batch": 16, "steps": 440})
 TOO_SLOW = ("resnext29",)  # To train at `cpu` scale: a step takes ten times as long as any other's.
 OURS = "OMSA-FENet"
 SCORES = ("accuracy", "weighted_precision", "weighted_recall", "weighted_f1")
