@@ -61,9 +61,16 @@ class KerasLearner(Learner):
         # Scores and thresholds must be those of the export, which computes in float32.
         self._exact = build(card.preset_as(Preset), len(card.classes)) if self._mixed else self.model
         self._exact_is_current = False
+        self._jax = None
+        if keras.backend.backend() == "jax":
+            from keras_lmbf.jax_steps import JaxSteps
+
+            self._jax = JaxSteps(self.model)
 
     def train_on_batch(self, batch: Batch, learning_rate: float) -> float:
         inputs, targets = batch.inputs, np.where(batch.weights, batch.targets, np.float32(UNLABELLED))
+        if self._jax:
+            return self._jax.train_on_batch(inputs, targets, learning_rate)
         self._optimiser.learning_rate = learning_rate
         self.model.reset_metrics()
         self._exact_is_current = False
@@ -72,22 +79,27 @@ class KerasLearner(Learner):
         return float(self.model.train_on_batch(inputs, targets))
 
     def predict(self, inputs: np.ndarray) -> np.ndarray:
+        self._update_variables()
         if self._mixed and not self._exact_is_current:
             _assign(self._exact, self.weights())
             self._exact_is_current = True
         return KerasNetwork(self._exact)(inputs)
 
     def weights(self) -> Arrays:
+        self._update_variables()
         return {variable.path: np.array(variable.numpy()) for variable in self.model.weights}
 
     def set_weights(self, weights: Arrays) -> None:
+        self._update_variables()
         _assign(self.model, weights)
         self._exact_is_current = False
 
     def optimiser_state(self) -> Arrays:
+        self._update_variables()
         return {str(i): np.array(variable.numpy()) for i, variable in enumerate(self._optimiser.variables)}
 
     def set_optimiser_state(self, state: Arrays) -> None:
+        self._update_variables()
         self._optimiser.set_weights([state[str(i)] for i in range(len(state))])
 
     def versions(self) -> dict[str, str]:
@@ -99,10 +111,14 @@ class KerasLearner(Learner):
             from keras_lmbf.mirrored import describe_devices
 
             return describe_devices() + ", in bfloat16" * self._mixed
-        return ", ".join(keras.distribution.list_devices()).upper()
+        return self._jax.device if self._jax else ", ".join(keras.distribution.list_devices()).upper()
 
     def output_layer(self) -> set[str]:
         return {variable.path for variable in self.model.get_layer("logits").weights}
+
+    def _update_variables(self) -> None:
+        if self._jax:
+            self._jax.hand_back()
 
 
 def _processor_has_bfloat16() -> bool:
