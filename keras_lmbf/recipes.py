@@ -26,6 +26,8 @@ HRF_SIZE = 1152  # Its labels hold vessels too thin for 640.
 GENERATED_SIZE = 128
 STRIDED_TILE = 1024
 FINE_TUNING_RATE, FINE_TUNING_STEPS = 1e-3, 500
+# FMAB's kernels span 104 pixels. In a smaller patch every place sees padding, on which the network learns to lean.
+FMAB_PATCH = 192
 OTHER_CAMERAS = Augmentation(
     degrees=180, zoom=0.35, brightness=0.4, colour=0.3, mixing=0.4, blur=1.6, sharpening=1, noise=0.35, grain=1.5
 )
@@ -50,6 +52,14 @@ def recipe_for(
         recipe = replace(preparing_as(recipe, start), patch=patch, tile=start.tile or recipe.tile)
     if start and knows(start, names) and name != "paper":
         recipe = replace(recipe, learning_rate=FINE_TUNING_RATE, steps=FINE_TUNING_STEPS, weight_decay=0)
+    return recipe
+
+
+def with_room_for_fmab(recipe: SegmentationRecipe, preset: Preset) -> SegmentationRecipe:
+    """Every fourth step, patches so wide that FMAB meets what it meets in a whole image."""
+    has_fmab = preset.fmab and preset.architecture == "lmbf_net"
+    if has_fmab and recipe.sampling == "random" and min(recipe.preprocessing.size) >= FMAB_PATCH:
+        return replace(recipe, wide_patch=FMAB_PATCH, wide_every=4)
     return recipe
 
 

@@ -51,7 +51,7 @@ def plan_for(arguments: Arguments) -> "Plan":
     from fundus_core.training.plan import Plan, with_overrides
     from fundus_core.training.recipes import SegmentationRecipe
     from fundus_core.training.sources import check_covered, labelled_sources, with_healthy_eyes, with_unlabelled
-    from keras_lmbf.recipes import recipe_for
+    from keras_lmbf.recipes import recipe_for, with_room_for_fmab
 
     origin = Origin.of(arguments, "keras_lmbf")
     if origin.teacher and origin.teacher.card.classifies:
@@ -66,10 +66,11 @@ def plan_for(arguments: Arguments) -> "Plan":
     targets = [target(name, [point for source in sources for point in source.dataset.points]) for name in names]
     sources = with_healthy_eyes(sources, several(arguments.healthy), targets)
 
-    recipe = origin.recipe(SegmentationRecipe, arguments.recipe) or recipe_for(
-        arguments.recipe, targets, sources[0].dataset.name, preset, origin.starting_card
-    )
+    begun = origin.recipe(SegmentationRecipe, arguments.recipe)
+    recipe = begun or recipe_for(arguments.recipe, targets, sources[0].dataset.name, preset, origin.starting_card)
     recipe = with_overrides(recipe, arguments)
+    if not begun and not arguments.patch:
+        recipe = with_room_for_fmab(recipe, preset)
     side = min(recipe.preprocessing.size)
     recipe = overridden(recipe, patch=side if recipe.sampling == "whole" else arguments.patch)
     if recipe.patch % MULTIPLE or not 0 < recipe.patch <= side:
