@@ -37,7 +37,7 @@ def main(
     from fundus_core.datasets.arteries_and_veins import STRUCTURES
     from fundus_core.parallel import WORKERS
 
-    every, vascular = (ModelSet.open(names, quality_gate=False, all_columns=True) for names in (None, MODELS))
+    every, vascular = (ModelSet.open(names, fundus_check=False, all_columns=True) for names in (None, MODELS))
 
     def with_models(models: ModelSet) -> references.Measure:
         analyser = loaded(models, WORKERS)

@@ -49,7 +49,8 @@ DISC_DIAMETERS, FOVEA_DISTANCES, STEEPEST_SLOPE = (0.1, 0.3), (1.8, 3.4), 0.5
 WIDEST_IN_ODIR, LEAST_SOLIDITY = 0.21, 0.94
 FAINTEST_FOVEA = 0.1
 DESCRIPTION = {
-    "known_faults": "It can take myopic atrophy or a scar for the disc, and miss a fovea that is faint or diseased."
+    "misled_by_myopia": True,
+    "known_faults": "It can take myopic atrophy or a scar for the disc, and miss a fovea that is faint or diseased.",
 }
 
 

@@ -47,6 +47,7 @@ LESION_FROM, UNSURE_FROM = 0.3, 0.03
 DESCRIPTION = {
     # Of ODIR's gradable validation eyes with moderate or worse retinopathy, 92% reach this.
     "least_evidence": 0.85,
+    "misled_by_myopia": True,
     "runs_in_bfloat16": True,
     "known_faults": "It marks specks in about half of healthy eyes, and takes drusen, dust on the lens and myopic "
     "atrophy for lesions. It shows nothing in an eye with only one or two lesions.",

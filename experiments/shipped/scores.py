@@ -69,7 +69,7 @@ class Scoring:
 
     def table(self, samples: Iterable[Sample], change: str | None = None, model: str | None = None) -> Any:
         """The measurements of each photograph, with no check of its quality."""
-        models = ModelSet.open(model or self.folder.path, quality_gate=False)
+        models = ModelSet.open(model or self.folder.path, fundus_check=False)
         analyser = loaded(models, WORKERS)
 
         def measured(sample: Sample) -> object:

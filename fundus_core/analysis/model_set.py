@@ -7,11 +7,12 @@ from functools import cached_property
 from pathlib import Path
 from typing import NamedTuple
 
+from fundus_core.analysis.atrophy import MYOPIA_MODEL
 from fundus_core.errors import UserError, listing
 from fundus_core.measurements.catalogue import measurements_for
 from fundus_core.measurements.declaration import Column, Measurement
 from fundus_core.measurements.quality import QUALITY_CLASSES
-from fundus_core.models.folder import ModelFolder, shipped_models
+from fundus_core.models.folder import SHIPPED, ModelFolder, shipped_models
 from fundus_core.targets import VESSELS, Target, in_table_order, target
 
 Models = str | Path | Sequence[str | Path] | None
@@ -42,16 +43,19 @@ class ModelSet:
 
     @classmethod
     def open(
-        cls, models: Models, swap: Models = None, quality_gate: bool = True, all_columns: bool = False
+        cls, models: Models, swap: Models = None, fundus_check: bool = True, all_columns: bool = False
     ) -> "ModelSet":
         """Each model of `swap` takes over its structures from the others, or the place of a classifier of its name."""
         defaults = [name for name in shipped_models() if name not in (QUALITY_MODEL, *ONLY_WHEN_NAMED)]
         named, swapped = _opened(models or defaults), _opened(swap or [])
-        if quality_gate and not any(folder.card.classes == QUALITY_CLASSES for folder in named + swapped):
+        if fundus_check and not any(folder.card.classes == QUALITY_CLASSES for folder in named + swapped):
             named += _opened([name for name in shipped_models() if name == QUALITY_MODEL])
         taken = {name for folder in swapped for name in _outputs(folder)}
         used = [(f, outputs) for f in named if (outputs := [name for name in _outputs(f) if name not in taken])]
         used += [(folder, _outputs(folder)) for folder in swapped]
+        misled = fundus_check and any(folder.card.misled_by_myopia for folder, _ in used)
+        if misled and MYOPIA_MODEL not in (folder.name for folder, _ in used):
+            used += [(folder, _outputs(folder)) for folder in _opened(SHIPPED / MYOPIA_MODEL)]
         order = [found.name for found in in_table_order(t for folder, _ in used for t in folder.card.targets)]
         used.sort(key=lambda pair: (min(map([*order, *pair[1]].index, pair[1])), pair[0].name))
         _refuse_repeated([name for _, outputs in used for name in outputs])

@@ -7,6 +7,7 @@ from typing import overload
 
 import numpy as np
 
+from fundus_core.analysis.atrophy import doubts_from_myopia
 from fundus_core.analysis.model_set import Models, ModelSet
 from fundus_core.analysis.plausibility import why_no_fundus, why_unusable
 from fundus_core.analysis.result import Analysis
@@ -49,6 +50,8 @@ class Analyser:
             values, _ = measure(eye, [found for found in measurements if found.group == QUALITY_GROUP])
             empty = dict.fromkeys(column.name for column in self._models.columns())
             return Analysis(eye, "ungradable", empty | values, cause, targets, segmentations)
+        if fundus_check:
+            eye.doubts.update(doubts_from_myopia(eye, self._models.folders, segmentations))
         values, reasons = measure(eye, measurements)
         return Analysis(eye, "ok", values, " ".join(reasons), targets, segmentations)
 

@@ -28,7 +28,9 @@ def analyze(
     all_columns: Annotated[bool, Option("--all-columns", help="Add the measurements that repeat poorly.")] = False,
     tta: flags.Tta = False,
     probabilities: Annotated[bool, Option("--probabilities", help="Also write 16-bit probability maps.")] = False,
-    fundus_check: Annotated[bool, Option(help="Refuse to measure poor photographs and other pictures.")] = True,
+    fundus_check: Annotated[
+        bool, Option(help="Do not measure poor photographs, other pictures, or the disc and lesions of myopic eyes.")
+    ] = True,
     scheduler: Annotated[str | None, Option(help="Run on the Dask cluster at this address.")] = None,
 ) -> None:
     """Segment and measure photographs: write masks, results.csv and report.html."""

@@ -72,6 +72,8 @@ def measure(eye: Eye, measurements: Iterable[Measurement]) -> tuple[Values, list
         try:
             if missing := [name for name in measurement.needs if not eye.has(name)]:
                 raise Unmeasurable(f"--masks has no mask of the {missing[0].replace('_', ' ')}.")
+            if doubted := [name for name in measurement.needs if name in eye.doubts]:
+                raise Unmeasurable(eye.doubts[doubted[0]])
             values.update(zip(names, measurement.compute(eye), strict=True))
         except Unmeasurable as reason:
             values.update(dict.fromkeys(names))

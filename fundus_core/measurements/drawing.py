@@ -28,7 +28,7 @@ class Drawing:
     def of(cls, eye: Eye) -> "Drawing":
         drawing, kinds = cls(), [name for name in (ARTERIES, VEINS) if eye.has(name)]
         try:
-            disc = disc_of(eye) if eye.has(OPTIC_DISC) else None
+            disc = disc_of(eye) if eye.has(OPTIC_DISC) and OPTIC_DISC not in eye.doubts else None
         except Unmeasurable:
             disc = None
         if disc and kinds:
@@ -40,6 +40,6 @@ class Drawing:
                     six = circles[len(circles) // 2]
                     half = six.normals * six.widths[:, None] / 2
                     drawing.widths[name] = np.hstack([six.places - half, six.places + half]).tolist()
-        if disc and (fovea := eye.points.get(FOVEA)):
+        if disc and FOVEA not in eye.doubts and (fovea := eye.points.get(FOVEA)):
             drawing.circles.append([*fovea, disc.diameter])
         return drawing

@@ -22,6 +22,7 @@ class Eye(Memo):
         points: (x, y) in pixels from the top left. None for one that was sought and not found.
         probabilities: By classifier, and then by class. None where a classifier lacked its input.
         pixel_size: In micrometres on the retina, if it is known.
+        doubts: By structure, why what was found of it must not be measured.
     """
 
     photograph: np.ndarray
@@ -30,6 +31,7 @@ class Eye(Memo):
     points: dict[str, tuple[float, float] | None] = field(default_factory=dict)
     probabilities: dict[str, Mapping[str, float] | None] = field(default_factory=dict)
     pixel_size: float | None = None
+    doubts: dict[str, str] = field(default_factory=dict)
 
     @cached_property
     def pyramid(self) -> Pyramid:

@@ -62,7 +62,7 @@ def test_fine_tuning_keeps_the_network_and_its_scale(tmp_path):
     card = train.train(out=tmp_path, init="disc", steps=2, batch=2, export=False).card
     assert (card.preset, card.preprocessing) == (start.preset, start.preprocessing)
     assert card.task == "optic_disc"  # The generated images have no fovea.
-    assert set(card.trained_on) > set(start.trained_on)
+    assert set(card.trained_on) > set(start.trained_on) and card.misled_by_myopia
 
 
 @pytest.mark.paddle
@@ -82,6 +82,20 @@ def test_myopia_takes_palm_photographs_whole_or_cropped_like_odirs(data, name, m
     results = analyze([whole, cropped], "myopia", fundus_check=False)
     first, second = (result.measurements["myopia_probability"] for result in results)
     assert (first > 0.5) == myopic and abs(first - second) < 0.02
+
+
+def test_a_myopic_eye_gets_no_figures_from_the_models_that_its_atrophy_misleads(data):
+    myopic, normal = (data("PALM") / "images" / f"{name}.jpg" for name in ("P0001", "N0001"))
+    columns = ("optic_disc_diameter_px", "fovea_x_px", "hard_exudates_count", "haemorrhages_count")
+    doubted, trusted = analyze([myopic, normal], ["disc", "lesions"])
+    assert doubted.status == "ok" and "myopia is likely" in doubted.message and doubted.masks["optic_disc"].any()
+    assert [doubted.measurements[name] for name in columns] == [None] * 4 and not doubted.drawing.circles
+    assert None not in [trusted.measurements[name] for name in columns]
+
+    own = cv2.circle(np.zeros(doubted.eye.photograph.shape[:2], np.uint8), (700, 700), 100, 255, -1)
+    measured = analyze(myopic, ["disc", "lesions"], masks={"optic_disc": own}).measurements
+    assert measured["optic_disc_diameter_px"] == pytest.approx(200, abs=1) and measured["hard_exudates_count"] is None
+    assert analyze(myopic, "lesions", fundus_check=False).measurements["hard_exudates_count"] is not None
 
 
 def test_a_model_of_several_data_sets_is_scored_on_the_one_that_it_is_given(data):
