@@ -10,7 +10,7 @@ from experiments.runner.measures import LMBF_INPUT, Cells, lmbf_size, scores
 from experiments.runner.runs import Flags, Run
 from experiments.runner.table import Table
 
-STEPS, PIXELS_PER_STEP = 1500, 2 * LMBF_INPUT**2
+STEPS, PIXELS_PER_STEP = 400, 2 * LMBF_INPUT**2
 CLAIMED_SPEED_UP = 2.7
 BASELINE, WHOLE, FULL = "BiO-Net", "MRB 1, 3, 5", "LMBF-Net, with FMAB"
 PATCHES_64, PATCHES_128 = f"{WHOLE}; 64-pixel patches", f"{WHOLE}; 128-pixel patches"
