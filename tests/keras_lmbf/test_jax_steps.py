@@ -7,7 +7,6 @@ PROGRAM = """
 from dataclasses import asdict, replace
 import numpy as np
 from fundus_core.training.interfaces import Batch
-from keras_lmbf.jax_steps import make_depthwise_dense
 from keras_lmbf.learner import KerasLearner
 from keras_lmbf.presets import Preset
 from keras_lmbf.train import Arguments, plan_for
@@ -18,7 +17,6 @@ targets = (inputs[..., :1] > 0).astype(np.float32)
 batch, rates = Batch(inputs, targets, np.ones_like(targets)), (1e-3, 1e-2, 3e-3, 1e-3)
 
 plain, ours = KerasLearner(card), KerasLearner(card)
-make_depthwise_dense(ours.model)
 start, expected = (ours.weights(), ours.optimiser_state()), []
 for rate in rates:
     plain.model.optimizer.learning_rate = rate
