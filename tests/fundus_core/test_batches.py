@@ -44,6 +44,21 @@ def test_batches_keep_labels_on_their_pixels(task, recipe):
     assert contrast < -0.5 if task == "vessels" else contrast > 1
 
 
+@pytest.mark.parametrize(
+    ("flags", "sides"),
+    [
+        ({}, [192, 64, 64, 64]),
+        ({"patch": 64}, [64] * 4),
+        ({"preset": "no_fmab"}, [64] * 4),
+        ({"preset": "m2u_net"}, [64] * 4),
+        ({"recipe": "paper"}, [128] * 4),
+    ],
+)
+def test_fmab_sees_places_beyond_the_reach_of_the_padding(flags, sides):
+    batches = loaded(plan(size=256, **flags)).batches
+    assert [batches.batch(step).inputs.shape[1] for step in range(4)] == sides
+
+
 def test_the_papers_rotated_patches_have_no_black_corners():
     asked = plan(recipe="paper", size=384)
     grey, dot = np.full((384, 384, 3), 128, np.uint8), np.zeros((384, 384), bool)
