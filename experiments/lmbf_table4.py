@@ -10,13 +10,12 @@ TABLE = Table(
     "lmbf_table4",
     "Table 4: vessels, one network for each data set. Test images, pooled inside the FOV at native size.",
     [
-        Row("DRIVE", Run("keras_lmbf", "drive", cpu={"minutes": 55})),
-        # Its eight training images are too few for the milder augmentation.
-        Row("STARE", Run("keras_lmbf", "stare", cpu={"recipe": "robust", "minutes": 5})),
+        Row("DRIVE", Run("keras_lmbf", "drive", cpu={"steps": 6000})),
+        Row("STARE", Run("keras_lmbf", "stare", cpu={"steps": 6000})),
         Row("CHASE_DB1", Run("keras_lmbf", "chase_db1", cpu={"minutes": 6})),
         Row("HRF", Run("keras_lmbf", "hrf", cpu={"minutes": 4})),
     ],
-    ("f1", "auc", "sensitivity", "specificity", "accuracy", "second_observer", "input", "steps", "minutes"),
+    ("f1", "auc", "sensitivity", "specificity", "accuracy", "second_observer", "input", "steps"),
     implied_scores,
     {"lmbf_figure4": overlays},
 )
