@@ -1,9 +1,9 @@
-"""`disc`: the optic disc and the fovea. Each of three networks labels other cameras' photographs for the next.
+"""`disc`: the optic disc and the fovea. Each network labels other cameras' photographs for the next.
 
-The third also learns that myopic atrophy is no disc.
+The third also learns that myopic atrophy is no disc. The fourth learns that of dust too, and learns oval outlines.
 """
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
 from functools import partial
 from itertools import chain
@@ -41,6 +41,7 @@ RECIPE = replace(
 )
 SECOND = replace(RECIPE, learning_rate=0.004, steps=6000, validations=8)
 THIRD = replace(SECOND, learning_rate=0.003, weight_decay=0.1, validations=4)
+FOURTH = replace(THIRD, learning_rate=0.002, steps=12_000, validations=12)
 SIDE = RECIPE.preprocessing.size[0]
 ODIR_IMAGES = 1500
 # A label that a model made is kept only if the eye's anatomy agrees with it.
@@ -48,6 +49,7 @@ DISC_DIAMETERS, FOVEA_DISTANCES, STEEPEST_SLOPE = (0.1, 0.3), (1.8, 3.4), 0.5
 # A disc with atrophy beside it is wider than this in ODIR, or has a ragged outline.
 WIDEST_IN_ODIR, LEAST_SOLIDITY = 0.21, 0.94
 FAINTEST_FOVEA = 0.1
+LEAST_OVAL_DICE = 0.96  # Between a model's disc and the ellipse that takes its place.
 DESCRIPTION = {
     "misled_by_myopia": True,
     "known_faults": "It can take myopic atrophy or a scar for the disc, and miss a fovea that is faint or diseased.",
@@ -65,15 +67,18 @@ def build(data: Path, out: Path) -> ModelFolder:
     sources = chain(drawn, _taught(data, first))
     second = train_stage(out / "self-trained", sources, TARGETS, PRESETS["deeper"], SECOND, first, first)
     sources = chain(drawn, _taught(data, second, against_atrophy=True))
-    return train_stage(out / "atrophy", sources, TARGETS, PRESETS["deeper"], THIRD, second, second)
+    third = train_stage(out / "atrophy", sources, TARGETS, PRESETS["deeper"], THIRD, second, second)
+    drawn = [replace(source, weight=weight) for source, weight in zip(drawn, (1.6, 2, 0.8), strict=True)]
+    sources = chain(drawn, _taught(data, third, against_atrophy=True, oval=True))
+    return train_stage(out / "oval", sources, TARGETS, PRESETS["deeper"], FOURTH, third, third)
 
 
-def _taught(data: Path, folder: ModelFolder, against_atrophy: bool = False) -> Iterator[Source]:
+def _taught(data: Path, folder: ModelFolder, against_atrophy: bool = False, oval: bool = False) -> Iterator[Source]:
     teacher = Predictor.open(folder, WORKERS)
     if against_atrophy:
         thresholds = folder.card.thresholds | {FOVEA: FAINTEST_FOVEA}
         teacher = replace(teacher, card=replace(folder.card, thresholds=thresholds))
-    label = partial(_model_labelled, teacher, against_atrophy)
+    label = partial(_model_labelled, teacher, against_atrophy, oval)
     table = sets.odir(data).query("part == 'train'")
     table = table.iloc[np.argsort(-table["label"].to_numpy(), kind="stable")[:ODIR_IMAGES]]  # With every myopic eye.
     others = [sample for samples in sets.of_other_cameras(data, "train").values() for sample in samples]
@@ -83,14 +88,19 @@ def _taught(data: Path, folder: ModelFolder, against_atrophy: bool = False) -> I
     yield _source("other cameras", studies, 1.2)
     yield _source("other angles", map_ahead(at_other_angle, enumerate([*studies * 2, *clinics[::2]])), 2.2)
     if against_atrophy:
-        yield _source("atrophy", map_ahead(_with_atrophy, enumerate([*studies, *clinics])), 2.2)
+        atrophic = partial(_drawn_on, views.with_atrophy)
+        yield _source("atrophy", map_ahead(atrophic, enumerate([*studies, *clinics])), 2.2)
+    if oval:
+        yield _source("dust", map_ahead(partial(_drawn_on, views.with_dust), enumerate(clinics)), 1.2)
 
 
 def _source(name: str, samples: Iterable[Sample], weight: float) -> Source:
     return Source(sets.training_only(name, list(samples), TARGETS, (FOVEA,)), weight)
 
 
-def _model_labelled(teacher: Predictor, strict: bool, sample: Sample, side: str | None = None) -> Sample | None:
+def _model_labelled(
+    teacher: Predictor, strict: bool, oval: bool, sample: Sample, side: str | None = None
+) -> Sample | None:
     """The sample with the teacher's disc and fovea where it has none. `side` is the eye, if that is known."""
     photograph = sample.open()
     result = teacher.segment(photograph.pixels, photograph.fov, tta=True)
@@ -106,7 +116,9 @@ def _model_labelled(teacher: Predictor, strict: bool, sample: Sample, side: str 
         return None
     if strict and side and (disc.diameter > WIDEST_IN_ODIR * eye.fov.diameter or disc.solidity < LEAST_SOLIDITY):
         return None
-    labels: dict[str, Label] = {OPTIC_DISC: disc_label or _Outline(mask)}
+    labels: dict[str, Label] = {OPTIC_DISC: disc_label or (_Oval if oval else _Outline)(mask)}
+    if oval and _dice(mask, labels[OPTIC_DISC].truth(photograph).mask) < LEAST_OVAL_DICE:
+        return None
     if place:
         right, down = (place - disc.centre) / disc.diameter
         near = FOVEA_DISTANCES[0] <= np.hypot(right, down) <= FOVEA_DISTANCES[1]
@@ -130,6 +142,24 @@ class _Outline:
         return None
 
 
+class _Oval:
+    """A mask as the ellipse that fits its outline. A spur widens a hull far more than it does this."""
+
+    def __init__(self, mask: np.ndarray) -> None:
+        outlines, _ = cv2.findContours(mask.view(np.uint8), cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_NONE)
+        self._ellipse = cv2.fitEllipse(max(outlines, key=len))
+
+    def truth(self, photograph: Photograph) -> Truth:
+        return Truth(cv2.ellipse(np.zeros(photograph.shape, np.uint8), self._ellipse, (1,), -1).view(bool))
+
+    def fingerprint(self) -> object:
+        return None
+
+
+def _dice(first: np.ndarray, second: np.ndarray) -> float:
+    return float(2 * np.count_nonzero(first & second) / (np.count_nonzero(first) + np.count_nonzero(second)))
+
+
 def at_other_angle(numbered: tuple[int, Sample]) -> Sample:
     """With the disc from 4% to 35% of the FOV. A narrow view may leave out the disc, the fovea or both."""
     seed, sample = numbered
@@ -151,14 +181,15 @@ def at_other_angle(numbered: tuple[int, Sample]) -> Sample:
     return Sample(f"{seed} {sample.name}", views.at_other_angle(pixels, matrix, SIDE, blank), sample.patient, labels)
 
 
-def _with_atrophy(numbered: tuple[int, Sample]) -> Sample:
+def _drawn_on(draw: Callable[..., np.ndarray], numbered: tuple[int, Sample]) -> Sample:
+    """With something that is no disc drawn around the disc."""
     seed, sample = numbered
     pixels, disc, fovea = _reduced(sample, SIDE)
     labels: dict[str, Label] = {OPTIC_DISC: Mask(disc > 127)}
     if fovea is not None:
         labels[FOVEA] = Point(*fovea.round(1).tolist())
-    atrophic = views.with_atrophy(np.random.default_rng(seed), pixels, disc > 127)
-    return Sample(f"{seed} {sample.name}", atrophic, sample.patient, labels)
+    changed = draw(np.random.default_rng(seed), pixels, disc > 127)
+    return Sample(f"{seed} {sample.name}", changed, sample.patient, labels)
 
 
 def _reduced(sample: Sample, diameter: int) -> tuple[np.ndarray, np.ndarray, np.ndarray | None]:

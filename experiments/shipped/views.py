@@ -76,6 +76,22 @@ def with_atrophy(rng: np.random.Generator, pixels: np.ndarray, disc: np.ndarray)
     return np.asarray((values + (changed - values) * cv2.blur(outside, (3, 3))[..., None]).clip(0, 255), np.uint8)
 
 
+def with_dust(rng: np.random.Generator, pixels: np.ndarray, disc: np.ndarray) -> np.ndarray:
+    """Haze, and the pale round ghosts of dust and of reflexes in the lens, which can be brighter than the disc."""
+    side, inside = len(pixels), pixels.max(axis=2) > 8
+    retina, bright = (pixels[where].mean(axis=0) for where in (inside, disc))
+    values = retina + (cv2.GaussianBlur(pixels, (0, 0), rng.uniform(0.001, 0.004) * side) - retina) * rng.uniform(
+        0.4, 1
+    )
+    clearance = distance_transform_edt(~disc)
+    for radius in rng.uniform(0.02, 0.12, rng.integers(1, 4)) * side:
+        centre = rng.choice(np.argwhere(inside & (clearance > radius)))
+        offsets = (np.indices(disc.shape) - centre[:, None, None]) * rng.uniform(0.85, 1.15, (2, 1, 1))
+        share = ((1 - np.hypot(*offsets) / radius) / rng.uniform(0.05, 0.5)).clip(0, 1)[..., None]
+        values += share * (rng.uniform(0, 1) * (bright - retina) + rng.uniform(5, 50) * rng.uniform(0.7, 1.3, 3))
+    return np.asarray(values.clip(0, 255) * inside[..., None], np.uint8)
+
+
 def mildly_degraded(rng: np.random.Generator, pixels: np.ndarray) -> np.ndarray:
     """Still gradable: a little softer, dimmer and more compressed."""
     pixels = cv2.GaussianBlur(pixels, (0, 0), rng.uniform(0.0005, 0.0025) * len(pixels))
