@@ -24,6 +24,7 @@ from fundus_core.errors import check_choice
 from fundus_core.evaluation.score_masks import score_structures
 from fundus_core.evaluation.setup import EvaluationSetup
 from fundus_core.measurements.quality import LEAST_SCORE
+from fundus_core.measurements.zones import CUT_BY_RIM
 from fundus_core.models.folder import ModelFolder
 from fundus_core.models.prediction import Predictor
 from fundus_core.parallel import WORKERS, map_ahead
@@ -68,15 +69,17 @@ class Scoring:
             )
 
     def table(self, samples: Iterable[Sample], change: str | None = None, model: str | None = None) -> Any:
-        """The measurements of each photograph, with no check of its quality."""
+        """The measurements and the message of each photograph, with no check of its quality."""
         models = ModelSet.open(model or self.folder.path, fundus_check=False)
         analyser = loaded(models, WORKERS)
 
         def measured(sample: Sample) -> object:
             pixels = changed(sample.open(), change)[0] if change else sample.open().pixels
-            return analyser(pixels, False, False, {}, None).measurements
+            result = analyser(pixels, False, False, {}, None)
+            return {**result.measurements, "message": result.message}
 
-        return pd.DataFrame(list(map_ahead(measured, samples)), columns=[column.name for column in models.columns()])
+        columns = [*(column.name for column in models.columns()), "message"]
+        return pd.DataFrame(list(map_ahead(measured, samples)), columns=columns)
 
     def gradable(self, rows: Any) -> Any:
         """Some rows of a table of `sets` that are in this part, less those that `quality` turns away."""
@@ -117,7 +120,10 @@ def of_disc(scoring: Scoring) -> Iterator[Score]:
     yield share("HEI-MED", "disc measured, and over the labelled centre", hit)
     rows = scoring.gradable(sets.odir(data))
     table = scoring.table(rows["sample"])
-    yield share("ODIR, gradable", "disc measured", table["optic_disc_diameter_px"].notna())
+    yield share("ODIR, gradable", "disc measured", measured := table["optic_disc_diameter_px"].notna())
+    yield share(
+        "ODIR, gradable", "disc measured, or cut by the rim", measured | table["message"].str.contains(CUT_BY_RIM)
+    )
     yield share("ODIR, gradable", "`eye` given", given := table["eye"].notna().to_numpy())
     yield share("ODIR, gradable", "`eye` right where given", table["eye"].to_numpy()[given] == rows["eye"][given])
     # Many of EyePACS' photographs are stored inverted, so they cannot test `eye`.

@@ -15,6 +15,7 @@ PLAUSIBLE_DIAMETERS = (0.035, 0.6)  # As shares of the FOV's.
 LEAST_ROUNDNESS = 0.55  # Its area over that of the circle around it.
 LEAST_SOLIDITY = 0.92  # Atrophy that is taken for disc makes it ragged.
 LEAST_FROM_RIM = 0.45  # From its centre, in diameters. A whole, upright oval that touches the rim has about this.
+CUT_BY_RIM = "The optic disc is cut by the rim of the FOV, so its size is unknown."
 
 
 @dataclass(frozen=True)
@@ -77,7 +78,7 @@ def disc_of(eye: Eye) -> Disc:
     """In the photograph's pixels. Raises Unmeasurable unless it can be a whole disc."""
     disc = visible_disc(eye)
     if cv2.pointPolygonTest(eye.fov.outline, disc.centre.tolist(), True) < LEAST_FROM_RIM * disc.diameter:
-        raise Unmeasurable("The optic disc is cut by the rim of the FOV, so its size is unknown.")
+        raise Unmeasurable(CUT_BY_RIM)
     return disc
 
 
