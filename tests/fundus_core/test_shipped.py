@@ -21,19 +21,19 @@ def test_they_fit_the_package():
 
 def test_their_outputs_on_the_built_in_photograph():
     pinned = {
-        "crae_px": 18.13,
-        "crve_px": 24.18,
+        "crae_px": 18.18,
+        "crve_px": 24.09,
         "vessel_density_percent_of_fov": 13.03,
         "vessel_mean_width_percent_of_fov_diameter": 0.5382,
         "microaneurysms_count": 2,
         "haemorrhages_area_percent_of_fov": 0.0,
         "hard_exudates_area_percent_of_fov": 0.0115,
         "soft_exudates_count": 0,
-        "optic_disc_centre_x_px": 215.76,
-        "optic_disc_centre_y_px": 651.2,
-        "optic_disc_diameter_percent_of_fov_diameter": 13.96,
-        "fovea_x_px": 710.44,
-        "fovea_y_px": 702.94,
+        "optic_disc_centre_x_px": 216.42,
+        "optic_disc_centre_y_px": 648.64,
+        "optic_disc_diameter_percent_of_fov_diameter": 13.97,
+        "fovea_x_px": 704.68,
+        "fovea_y_px": 701.83,
         "myopia_probability": 0.0044,
         "quality_score": 0.9647,
     }
@@ -103,3 +103,12 @@ def test_a_model_of_several_data_sets_is_scored_on_the_one_that_it_is_given(data
     assert EvaluationSetup.of(folder, data("STARE"), None, None, "test", None).dataset.name == "stare"
     with pytest.raises(UserError, match="--dataset"):
         EvaluationSetup.of(folder, data("DRIVE").parent, None, None, "test", None)
+
+
+def test_a_pale_ghost_of_dust_is_not_taken_for_the_disc():
+    clean = cv2.resize(skimage.data.retina(), (512, 512), interpolation=cv2.INTER_AREA)
+    places = [(350, 130), (380, 330), (240, 400), (220, 110)]
+    ghosts = (cv2.circle(np.zeros_like(clean), place, 42, (25, 70, 65), -1) for place in places)
+    dusty = [cv2.add(clean, cv2.GaussianBlur(ghost, (0, 0), 3)) for ghost in ghosts]
+    first, *others = (result.measurements["optic_disc_centre_x_px"] for result in analyze([clean, *dusty], "disc"))
+    assert others == pytest.approx([first] * len(places), abs=3)
