@@ -85,7 +85,7 @@ def with_dust(rng: np.random.Generator, pixels: np.ndarray, disc: np.ndarray) ->
     )
     clearance = distance_transform_edt(~disc)
     for radius in rng.uniform(0.02, 0.12, rng.integers(1, 4)) * side:
-        centre = rng.choice(np.argwhere(inside & (clearance > radius)))
+        centre = np.asarray(rng.choice(np.argwhere(inside & (clearance > radius))))
         offsets = (np.indices(disc.shape) - centre[:, None, None]) * rng.uniform(0.85, 1.15, (2, 1, 1))
         share = ((1 - np.hypot(*offsets) / radius) / rng.uniform(0.05, 0.5)).clip(0, 1)[..., None]
         values += share * (rng.uniform(0, 1) * (bright - retina) + rng.uniform(5, 50) * rng.uniform(0.7, 1.3, 3))

@@ -9,12 +9,13 @@ from fundus_core.imaging.fov import Box
 from fundus_core.imaging.preprocessing import Frame
 from fundus_core.measurements.declaration import Unmeasurable
 from fundus_core.measurements.eye import Eye
-from fundus_core.targets import OPTIC_DISC, target
+from fundus_core.targets import FOVEA, OPTIC_DISC, target
 
 PLAUSIBLE_DIAMETERS = (0.035, 0.6)  # As shares of the FOV's.
 LEAST_ROUNDNESS = 0.55  # Its area over that of the circle around it.
 LEAST_SOLIDITY = 0.92  # Atrophy that is taken for disc makes it ragged.
 LEAST_FROM_RIM = 0.45  # From its centre, in diameters. A whole, upright oval that touches the rim has about this.
+NEAREST_FOVEA = 1.5  # From the disc's centre, in diameters. Of 250 validation eyes, the nearest lay at 1.6.
 CUT_BY_RIM = "The optic disc is cut by the rim of the FOV, so its size is unknown."
 
 
@@ -71,7 +72,16 @@ def point_of(eye: Eye, name: str) -> tuple[float, float]:
         raise Unmeasurable(f"No {words} was found.")
     if margin and cv2.pointPolygonTest(eye.fov.outline, point, True) < margin:
         raise Unmeasurable(f"What was found of the {words} lies near the rim, where a shadow can look like it.")
+    if name == FOVEA and eye.has(OPTIC_DISC) and _beside_disc(eye, point):
+        raise Unmeasurable("What was found of the fovea lies too near the optic disc to be the fovea.")
     return point
+
+
+def _beside_disc(eye: Eye, point: tuple[float, float]) -> bool:
+    try:
+        return bool(visible_disc(eye).distances(np.array(complex(*point))) < NEAREST_FOVEA)
+    except Unmeasurable:
+        return False
 
 
 def disc_of(eye: Eye) -> Disc:

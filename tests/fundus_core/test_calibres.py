@@ -171,6 +171,16 @@ def test_a_fovea_near_the_rim_decides_nothing():
     assert values["crae_px"] > 0
 
 
+def test_a_fovea_beside_the_disc_decides_nothing():
+    eye = drawn(spokes(), 1000, fovea=(500 + 1.3 * DISC, 500))
+    values, message = measured(eye)
+    assert values["eye"] is None and values["fovea_x_px"] is None and "too near the optic disc" in message
+    assert values["crae_px"] > 0
+    without_disc = drawn(spokes(), 1000, fovea=eye.points["fovea"])
+    without_disc.masks["optic_disc"][:] = False
+    assert measured(without_disc)[0]["fovea_x_px"] == eye.points["fovea"][0]
+
+
 def test_a_disc_that_the_rim_cuts_still_tells_left_from_right():
     values, message = measured(drawn(spokes(), 600, centre=945 + 500j, fovea=(330, 310)))
     assert values["eye"] == "right" and values["disc_fovea_angle_degrees"] is None and "cut by the rim" in message
