@@ -11,6 +11,7 @@ from pathlib import Path
 
 import cv2
 import numpy as np
+from scipy.spatial import distance
 
 from experiments.shipped import sets, views
 from experiments.shipped.stage import train_stage
@@ -117,7 +118,7 @@ def _model_labelled(
     if strict and side and (disc.diameter > WIDEST_IN_ODIR * eye.fov.diameter or disc.solidity < LEAST_SOLIDITY):
         return None
     labels: dict[str, Label] = {OPTIC_DISC: disc_label or (_Oval if oval else _Outline)(mask)}
-    if oval and _dice(mask, labels[OPTIC_DISC].truth(photograph).mask) < LEAST_OVAL_DICE:
+    if oval and 1 - distance.dice(mask.ravel(), labels[OPTIC_DISC].truth(photograph).mask.ravel()) < LEAST_OVAL_DICE:
         return None
     if place:
         right, down = (place - disc.centre) / disc.diameter
@@ -154,10 +155,6 @@ class _Oval:
 
     def fingerprint(self) -> object:
         return None
-
-
-def _dice(first: np.ndarray, second: np.ndarray) -> float:
-    return float(2 * np.count_nonzero(first & second) / (np.count_nonzero(first) + np.count_nonzero(second)))
 
 
 def at_other_angle(numbered: tuple[int, Sample]) -> Sample:

@@ -80,9 +80,8 @@ def with_dust(rng: np.random.Generator, pixels: np.ndarray, disc: np.ndarray) ->
     """Haze, and the pale round ghosts of dust and of reflexes in the lens, which can be brighter than the disc."""
     side, inside = len(pixels), pixels.max(axis=2) > 8
     retina, bright = (pixels[where].mean(axis=0) for where in (inside, disc))
-    values = retina + (cv2.GaussianBlur(pixels, (0, 0), rng.uniform(0.001, 0.004) * side) - retina) * rng.uniform(
-        0.4, 1
-    )
+    soft = cv2.GaussianBlur(pixels, (0, 0), rng.uniform(0.001, 0.004) * side)
+    values = retina + (soft - retina) * rng.uniform(0.4, 1)
     clearance = distance_transform_edt(~disc)
     for radius in rng.uniform(0.02, 0.12, rng.integers(1, 4)) * side:
         centre = np.asarray(rng.choice(np.argwhere(inside & (clearance > radius))))
