@@ -1,4 +1,4 @@
-"""`lesions`. A first network shows where it is wrong in healthy eyes, and a second learns from those places too."""
+"""`lesions`. Each of three networks shows where it is wrong in healthy eyes, and the next learns from those places."""
 
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
@@ -38,10 +38,11 @@ RECIPE = replace(
     validations=4,
 )
 SECOND = replace(RECIPE, learning_rate=0.004, weight_decay=0.1, steps=15_000, validations=6)
+THIRD = replace(SECOND, loss="dice_peaks", learning_rate=0.0015, steps=16_000, validations=4)
 NO_LESION = dict.fromkeys(LESIONS, Absent())
-MYOPIC = "pathological myopia"
+MYOPIC, DRUSEN = "pathological myopia", "drusen|dry age-related macular degeneration"
 LOOK_ALIKES = "myelinated nerve fibers|normal fundus;lens dust"
-MISTAKES_AN_EYE = 5
+MISTAKES_AN_EYE, LEAST_MISTAKE = 5, 0.3
 # The first network is timid on small photographs. In an eye that is known to be diseased, its doubts count as lesions.
 LESION_FROM, UNSURE_FROM = 0.3, 0.03
 DESCRIPTION = {
@@ -64,7 +65,8 @@ def healthy_at_full_size(data: Path, part: str) -> list[Sample]:
 def build(data: Path, out: Path) -> ModelFolder:
     eyes, deeper = _Eyes(data), PRESETS["deeper"]
     first = train_stage(out / "labelled", eyes.labelled(), LESIONS, deeper, RECIPE)
-    return train_stage(out / "mined", eyes.mined(first), LESIONS, deeper, SECOND, first, first)
+    second = train_stage(out / "mined", eyes.mined(first), LESIONS, deeper, SECOND, first, first)
+    return train_stage(out / "peaks", eyes.mined_again(second), LESIONS, deeper, THIRD, second, second)
 
 
 class _Eyes:
@@ -87,6 +89,17 @@ class _Eyes:
         yield _mistakes(teacher, "odir", self._with(sets.NORMAL)[:500], 1.2)
         yield _mistakes(teacher, "sharp", self._sharp, 1)
         yield _mistakes(teacher, "look-alikes", self._with(f"{MYOPIC}|{LOOK_ALIKES}"), 0.6)
+
+    def mined_again(self, folder: ModelFolder) -> Iterator[Source]:
+        """An eye that is called normal is trusted only if its fellow is too."""
+        teacher, odir = Predictor.open(folder, WORKERS), self._odir
+        normal = odir["sample"][(odir["keywords"] == sets.NORMAL).groupby(odir["patient_id"]).transform("all")]
+        mistakes = partial(_mistakes, teacher, least=LEAST_MISTAKE)
+        yield from self._taught(teacher, 450, 2)
+        yield mistakes("odir", normal, 1.7)
+        yield mistakes("sharp", self._sharp, 0.9)
+        yield mistakes("myopia", self._with(MYOPIC), 0.4)
+        yield mistakes("look-alikes", self._with(f"{LOOK_ALIKES}|{DRUSEN}"), 0.4)
 
     def _taught(self, teacher: Predictor, count: int, weight: float) -> Iterator[Source]:
         """The labelled sources, and `count` diseased eyes. The teacher gives the labels that they lack."""
@@ -125,12 +138,13 @@ def _at_other_angle(numbered: tuple[int, Sample]) -> Sample:
     return Sample(f"{seed} {sample.name}", view, sample.patient)
 
 
-def _mistakes(predictor: Predictor, name: str, samples: Iterable[Sample], weight: float) -> Source:
-    """Healthy eyes, with their patches at the places that look most like lesions."""
+def _mistakes(predictor: Predictor, name: str, samples: Iterable[Sample], weight: float, least: float = 0) -> Source:
+    """Healthy eyes, with their patches at the places that look most like lesions, if those reach `least`."""
 
-    def at_mistakes(sample: Sample) -> Sample:
+    def at_mistakes(sample: Sample) -> Sample | None:
         result = predictor.segment(sample.open().pixels)
-        places = peaks(reduce(np.maximum, cv2.split(result.output)) * result.frame.inside, MISTAKES_AN_EYE)[1]
-        return replace(sample, places=result.frame.to_photograph(places))
+        heights, places = peaks(reduce(np.maximum, cv2.split(result.output)) * result.frame.inside, MISTAKES_AN_EYE)
+        places = places[heights >= least]
+        return replace(sample, places=result.frame.to_photograph(places)) if len(places) else None
 
-    return _healthy(f"mistakes in {name}", list(map_ahead(at_mistakes, samples)), weight, 0.15)
+    return _healthy(f"mistakes in {name}", list(filter(None, map_ahead(at_mistakes, samples))), weight, 0.15)

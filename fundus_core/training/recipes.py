@@ -53,7 +53,7 @@ class SegmentationRecipe(Recipe):
         bfloat16: Whether steps compute in it on a processor that has instructions for it. Weights stay in float32.
     """
 
-    loss: Literal["dice", "dice_cross_entropy"]
+    loss: Literal["dice", "dice_cross_entropy", "dice_peaks"]
     patch: int
     sampling: Literal["random", "grid", "selected_grid", "whole"]
     wide_patch: int = 0

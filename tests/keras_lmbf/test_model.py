@@ -5,7 +5,7 @@ from scipy.ndimage import correlate
 
 from keras_lmbf.blocks import batch_norm, focal_modulation_block, multipath_residual_block
 from keras_lmbf.fused import fuse_batch_norms
-from keras_lmbf.losses import dice_cross_entropy, dice_loss
+from keras_lmbf.losses import UNLABELLED, dice_cross_entropy, dice_loss, dice_peaks
 from keras_lmbf.model import build
 from keras_lmbf.optimisers import ConvolutionalMuon
 from keras_lmbf.presets import PRESETS
@@ -127,6 +127,21 @@ def test_losses_by_hand():
     assert float(dice_cross_entropy(truth, softmax)) == pytest.approx(
         dice - np.log([0.9, 0.6, 0.8, 0.9]).mean(), abs=1e-5
     )
+
+
+def test_a_false_speck_costs_as_much_as_a_missed_lesion():
+    def peak_term(truth, predicted):
+        predicted = keras.ops.convert_to_tensor(predicted)
+        return float(dice_peaks(truth, predicted) - dice_cross_entropy(truth, predicted))
+
+    truth = np.zeros((1, 64, 64, 1), np.float32)
+    truth[0, 4:31, 4:20] = 1
+    speck, spilled, unsure = truth.copy(), truth.copy(), truth.copy()
+    speck[0, 50, 50], spilled[0, 31:34, 4:20], unsure[0, 50, 50] = 0.9, 1, UNLABELLED
+    assert peak_term(truth, speck) == pytest.approx(-np.log(0.1) / 4, abs=1e-4)
+    assert peak_term(truth, truth * 0.1) == pytest.approx(-np.log(0.1) / 4, abs=1e-4)
+    assert peak_term(truth, spilled) == pytest.approx(0, abs=1e-4)
+    assert peak_term(unsure, speck) == pytest.approx(0, abs=1e-4)
 
 
 def test_plain_compile_fit_save_and_load(tmp_path):
