@@ -70,11 +70,13 @@ def build(data: Path, out: Path) -> ModelFolder:
     sources = chain(drawn, _taught(data, second, against_atrophy=True))
     third = train_stage(out / "atrophy", sources, TARGETS, PRESETS["deeper"], THIRD, second, second)
     drawn = [replace(source, weight=weight) for source, weight in zip(drawn, (1.6, 2, 0.8), strict=True)]
-    sources = chain(drawn, _taught(data, third, against_atrophy=True, oval=True))
+    sources = chain(drawn, _taught(data, third, against_atrophy=True, oval=True, against_dust=True))
     return train_stage(out / "oval", sources, TARGETS, PRESETS["deeper"], FOURTH, third, third)
 
 
-def _taught(data: Path, folder: ModelFolder, against_atrophy: bool = False, oval: bool = False) -> Iterator[Source]:
+def _taught(
+    data: Path, folder: ModelFolder, against_atrophy: bool = False, oval: bool = False, against_dust: bool = False
+) -> Iterator[Source]:
     teacher = Predictor.open(folder, WORKERS)
     if against_atrophy:
         thresholds = folder.card.thresholds | {FOVEA: FAINTEST_FOVEA}
@@ -91,7 +93,7 @@ def _taught(data: Path, folder: ModelFolder, against_atrophy: bool = False, oval
     if against_atrophy:
         atrophic = partial(_drawn_on, views.with_atrophy)
         yield _source("atrophy", map_ahead(atrophic, enumerate([*studies, *clinics])), 2.2)
-    if oval:
+    if against_dust:
         yield _source("dust", map_ahead(partial(_drawn_on, views.with_dust), enumerate(clinics)), 1.2)
 
 
@@ -118,8 +120,10 @@ def _model_labelled(
     if strict and side and (disc.diameter > WIDEST_IN_ODIR * eye.fov.diameter or disc.solidity < LEAST_SOLIDITY):
         return None
     labels: dict[str, Label] = {OPTIC_DISC: disc_label or (_Oval if oval else _Outline)(mask)}
-    if oval and 1 - distance.dice(mask.ravel(), labels[OPTIC_DISC].truth(photograph).mask.ravel()) < LEAST_OVAL_DICE:
-        return None
+    if oval and not disc_label:
+        ellipse = labels[OPTIC_DISC].truth(photograph).mask
+        if 1 - distance.dice(mask.ravel(), ellipse.ravel()) < LEAST_OVAL_DICE:
+            return None
     if place:
         right, down = (place - disc.centre) / disc.diameter
         near = FOVEA_DISTANCES[0] <= np.hypot(right, down) <= FOVEA_DISTANCES[1]
