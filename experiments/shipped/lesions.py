@@ -9,6 +9,7 @@ import cv2
 import numpy as np
 
 from experiments.shipped import sets, views
+from experiments.shipped.evidence import with_least_evidence
 from experiments.shipped.stage import train_stage
 from fundus_core import load_dataset
 from fundus_core.datasets.labels import Absent, Photograph, Truth
@@ -46,8 +47,6 @@ MISTAKES_AN_EYE, LEAST_MISTAKE = 5, 0.3
 # The first network is timid on small photographs. In an eye that is known to be diseased, its doubts count as lesions.
 LESION_FROM, UNSURE_FROM = 0.3, 0.03
 DESCRIPTION = {
-    # Of ODIR's gradable validation eyes with moderate or worse retinopathy, 92% reach this.
-    "least_evidence": 0.85,
     "misled_by_myopia": True,
     "runs_in_bfloat16": True,
     "known_faults": "It marks specks in about half of healthy eyes, and takes drusen, dust on the lens and myopic "
@@ -66,7 +65,8 @@ def build(data: Path, out: Path) -> ModelFolder:
     eyes, deeper = _Eyes(data), PRESETS["deeper"]
     first = train_stage(out / "labelled", eyes.labelled(), LESIONS, deeper, RECIPE)
     second = train_stage(out / "mined", eyes.mined(first), LESIONS, deeper, SECOND, first, first)
-    return train_stage(out / "peaks", eyes.mined_again(second), LESIONS, deeper, THIRD, second, second)
+    third = train_stage(out / "peaks", eyes.mined_again(second), LESIONS, deeper, THIRD, second, second)
+    return with_least_evidence(third, data)
 
 
 class _Eyes:

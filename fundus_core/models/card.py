@@ -30,6 +30,7 @@ class Card:
     tile: int | None
     thresholds: dict[str, float] = field(default_factory=dict)
     least_evidence: float = 0
+    evidence_groups: tuple[tuple[str, ...], ...] = ()
     misled_by_myopia: bool = False
     runs_in_bfloat16: bool = False
     preset: dict[str, Any]

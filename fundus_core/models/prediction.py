@@ -46,8 +46,10 @@ class Segmentation:
         return x, y
 
     def evidence(self) -> float:
-        """How surely the eye shows any of the structures: the mean height of the output's highest peaks."""
-        return float(peaks(reduce(np.maximum, cv2.split(self.output)), EVIDENCE_PEAKS)[0].mean())
+        """How surely the eye shows any of the structures: the mean height of each group's highest peaks."""
+        channels = dict(zip(self.card.classes, cv2.split(self.output), strict=True))
+        groups = ([channels[name] for name in group] for group in self.card.evidence_groups or [self.card.classes])
+        return float(np.mean([peaks(reduce(np.maximum, group), EVIDENCE_PEAKS)[0] for group in groups]))
 
     def mask(self, structure: str) -> np.ndarray:
         return self.frame.restore(self.channel(structure), self.card.thresholds[structure])

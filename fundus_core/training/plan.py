@@ -81,6 +81,7 @@ class Plan:
             preprocessing=recipe.preprocessing,
             tile=tile,
             least_evidence=start.least_evidence if start and start.classes == classes else 0,
+            evidence_groups=start.evidence_groups if start and start.classes == classes else (),
             misled_by_myopia=bool(start and start.misled_by_myopia and set(classes) & set(start.classes)),
             preset=asdict(preset),
             recipe=asdict(recipe),

@@ -329,6 +329,16 @@ def test_lesions_need_evidence_and_keep_away_from_the_rim(tmp_path, toy_model, r
     assert marked(sure[0], (120, 100, 0.6), (1, 128, 1), (253, 128, 1)) == 0
 
 
+@pytest.mark.parametrize(("red", "shown"), [(0.2, False), (0.4, True)])
+def test_bright_spots_need_support_from_a_group_of_red_lesions(tmp_path, toy_model, retina, red, shown):
+    card = ModelFolder.open(toy_model(tmp_path / "toy", LESIONS)).card
+    card = replace(card, least_evidence=0.6, evidence_groups=(LESIONS, LESIONS[:2]))
+    output = np.zeros((1, 256, 256, 4), np.float32)
+    output[0, 100, 60:200:60, 2], output[0, 160, 60:200:60, 1] = 0.9, red
+    prepared = prepare(retina, Preprocessing("fov", (256, 256), "unit"))
+    assert Predictor(card, lambda _: output).segment_prepared(*prepared).mask("hard_exudates").any() == shown
+
+
 @pytest.mark.parametrize(("side", "resolved"), [(400, False), (600, True)])
 def test_a_small_photograph_gets_no_count_of_microaneurysms(tmp_path, toy_model, side, resolved):
     folder = toy_model(tmp_path / "toy", LESIONS[::-1], bias=0)
