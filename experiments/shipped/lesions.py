@@ -49,8 +49,8 @@ LESION_FROM, UNSURE_FROM = 0.3, 0.03
 DESCRIPTION = {
     "misled_by_myopia": True,
     "runs_in_bfloat16": True,
-    "known_faults": "It marks specks in about half of healthy eyes, and takes drusen, dust on the lens and myopic "
-    "atrophy for lesions. It shows nothing in an eye with only one or two lesions.",
+    "known_faults": "It marks specks in over a third of healthy eyes, and in most from some cameras. It takes drusen, "
+    "dust on the lens and a young retina's sheen for lesions. It can show nothing in an eye with only one or two.",
 }
 
 

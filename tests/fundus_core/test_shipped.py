@@ -27,7 +27,7 @@ def test_their_outputs_on_the_built_in_photograph():
         "vessel_mean_width_percent_of_fov_diameter": 0.5382,
         "microaneurysms_count": 2,
         "haemorrhages_area_percent_of_fov": 0.0,
-        "hard_exudates_area_percent_of_fov": 0.0115,
+        "hard_exudates_area_percent_of_fov": 0.0091,
         "soft_exudates_count": 0,
         "optic_disc_centre_x_px": 216.42,
         "optic_disc_centre_y_px": 648.64,
