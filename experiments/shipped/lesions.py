@@ -1,4 +1,4 @@
-"""`lesions`. Each of three networks shows where it is wrong in healthy eyes, and the next learns from those places."""
+"""`lesions`, in three stages. Each network after the first also learns from the mistakes of the one before."""
 
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
