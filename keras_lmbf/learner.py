@@ -53,7 +53,9 @@ class KerasLearner(Learner):
             self._mixed = recipe.bfloat16 and on_tensorflow and not self._mirror and _processor_has_bfloat16()
             with _in_bfloat16() if self._mixed else nullcontext():
                 self.model = build(card.preset_as(Preset), len(card.classes), recipe.prior)
-            if on_tensorflow:
+            if recipe.frozen_batch_norm:
+                _freeze_batch_norms(self.model)
+            elif on_tensorflow:
                 fuse_batch_norms(self.model)
             self._optimiser = optimiser_for(recipe)
             self.model.compile(self._optimiser, LOSSES[recipe.loss])
@@ -119,6 +121,12 @@ class KerasLearner(Learner):
     def _update_variables(self) -> None:
         if self._jax:
             self._jax.hand_back()
+
+
+def _freeze_batch_norms(model: keras.Model) -> None:
+    for layer in model.layers:
+        if isinstance(layer, keras.layers.BatchNormalization):
+            layer.trainable = False
 
 
 def _processor_has_bfloat16() -> bool:

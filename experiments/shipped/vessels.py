@@ -1,6 +1,7 @@
 """`vessels`. A first network learns vessels alone. It then gets a wider view, and learns arteries and veins too.
 
 It then labels other cameras' photographs, and learns to give those labels under any augmentation.
+A last stage labels them anew, with frozen BatchNorm, milder augmentation and more of the drawn labels.
 LES-AV is left out, as a camera to test on.
 """
 
@@ -36,6 +37,15 @@ SECOND = replace(
     validations=7,
 )
 THIRD = replace(SECOND, learning_rate=0.002, steps=18_000, validations=6, bfloat16=True)
+FOURTH = replace(
+    THIRD,
+    augmentation=replace(THIRD.augmentation, zoom=0.25, colour=0.25, blur=1.5, noise=0.25, shrinking=2, jpeg=0.1),
+    learning_rate=0.001,
+    weight_decay=0.03,
+    steps=20_000,
+    validations=10,
+    frozen_batch_norm=True,
+)
 ODIR_IMAGES = 200
 DESCRIPTION = {
     "known_faults": "It can mix up arteries and veins, most often thin ones, and can mark choroidal vessels."
@@ -55,12 +65,15 @@ def build(data: Path, out: Path) -> ModelFolder:
     plain = [Source(load_dataset(name, data / FOLDERS[name], structures=[VESSELS])) for name in VESSEL_SETS]
     first = with_context(train_stage(out / "plain", plain, (VESSELS,), PRESETS["deep"], FIRST), out / "deepened")
     second = train_stage(out / "kinds", labelled(data), TARGETS, PRESETS["deeper"], SECOND, first)
-    sources = _self_taught(data, Predictor.open(second, WORKERS))
-    return train_stage(out / "self-trained", sources, TARGETS, PRESETS["deeper"], THIRD, second, second)
+    sources = _self_taught(data, second, studies_share=0.55, clinics_share=0.25)
+    third = train_stage(out / "self-trained", sources, TARGETS, PRESETS["deeper"], THIRD, second, second)
+    sources = _self_taught(data, third, studies_share=0.3, clinics_share=0.15)
+    return train_stage(out / "frozen", sources, TARGETS, PRESETS["deeper"], FOURTH, third, third)
 
 
-def _self_taught(data: Path, teacher: Predictor) -> list[Source]:
-    """The drawn labels, and the teacher's wherever there are none."""
+def _self_taught(data: Path, model: ModelFolder, studies_share: float, clinics_share: float) -> list[Source]:
+    """The drawn labels, whose shares add up to 1, and the model's wherever there are none."""
+    teacher = Predictor.open(model, WORKERS)
     labels = {name: VotedKind(teacher, name) for name in TARGETS}
     taught = partial(sets.with_missing, labels)
 
@@ -73,8 +86,8 @@ def _self_taught(data: Path, teacher: Predictor) -> list[Source]:
     clinics = odir["sample"][odir["keywords"] == sets.NORMAL][:ODIR_IMAGES]
     return [
         *map(completed, labelled(data)),
-        Source(sets.training_only("other cameras", taught(studies), TARGETS), 0.55),
-        Source(sets.training_only("odir", taught(clinics), TARGETS), 0.25),
+        Source(sets.training_only("other cameras", taught(studies), TARGETS), studies_share),
+        Source(sets.training_only("odir", taught(clinics), TARGETS), clinics_share),
     ]
 
 

@@ -51,6 +51,8 @@ class SegmentationRecipe(Recipe):
             steps on learning that the structure is rare.
         tile: The largest side that the network sees at once when it predicts.
         bfloat16: Whether steps compute in it on a processor that has instructions for it. Weights stay in float32.
+        frozen_batch_norm: Whether BatchNorm keeps the starting model's statistics, gain and offset. A step then sees
+            what a prediction sees, and not the statistics of a few patches.
     """
 
     loss: Literal["dice", "dice_cross_entropy", "dice_peaks"]
@@ -63,6 +65,7 @@ class SegmentationRecipe(Recipe):
     optimiser: Literal["adam", "muon"] = "adam"
     tile: int
     bfloat16: bool = False
+    frozen_batch_norm: bool = False
 
 
 @dataclass(frozen=True, kw_only=True)
