@@ -189,3 +189,14 @@ def test_steps_in_bfloat16_are_validated_in_float32(retina):
     exact.set_weights(mixed.weights())
     np.testing.assert_allclose(mixed.predict(inputs), exact.predict(inputs), atol=1e-5)
     assert np.abs(mixed.predict(inputs) - before).max() > 0.01
+
+
+def test_frozen_batch_norm_stays_as_it_starts_while_the_kernels_learn():
+    start = ModelFolder.open("vessels")
+    recipe = start.card.recipe | {"frozen_batch_norm": True, "bfloat16": False}
+    learner = KerasLearner(replace(start.card, recipe=recipe))
+    learner.set_weights(before := start.weights())
+    inputs = np.random.default_rng(0).standard_normal((2, 64, 64, 3), np.float32)
+    learner.train_on_batch(Batch(inputs, np.ones_like(inputs), np.ones_like(inputs)), 0.01)
+    changed = {name for name, values in learner.weights().items() if not np.array_equal(values, before[name])}
+    assert "stem/kernel" in changed and not any("_bn" in name for name in changed)
