@@ -1,8 +1,8 @@
 """Telling fundus photographs from pictures that plainly are none.
 
 A retina is smooth, of one hue that is never blue, and crossed by thin dark lines. The limits lie beyond the
-extremes of 400 photographs from ODIR, STARE, DRIVE, CHASE_DB1 and PALM, whole and cropped. They catch stray
-snapshots, documents and masks, but not every round picture.
+extremes of 400 photographs from ODIR, STARE, DRIVE, CHASE_DB1, PALM and ORDS, whole and cropped. They catch
+stray snapshots, documents and masks, but not every round picture.
 """
 
 import cv2
@@ -15,7 +15,7 @@ SMALLEST_DIAMETER = 64
 ROUND = 0.85
 MOST_EDGES_IF_ROUND, MOST_EDGES = 0.35, 0.165
 FEWEST_LINES = 0.0045
-MOST_BLUE, MOST_HUE_SPREAD = 0.2, 0.15
+MOST_BLUE, MOST_HUE_SPREAD = 0.2, 0.18
 
 
 def why_unusable(view: View) -> str | None:

@@ -127,6 +127,10 @@ def test_odd_photographs_are_fundus(retina):
         assert why_no_fundus(view(version)) is None
 
 
+def test_a_green_rim_beside_a_black_shadow_is_still_a_fundus(data):
+    assert why_no_fundus(view(data("ORDS") / "images/2352.jpg")) is None
+
+
 @pytest.mark.parametrize("pattern", ["ODIR/images/*", "PALM/images/*", "STARE/stare-images/*", "IDRiD/**/IDRiD_?1.jpg"])
 def test_real_photographs_are_fundus(data, pattern):
     folder, _, below = pattern.partition("/")
