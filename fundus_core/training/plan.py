@@ -72,6 +72,7 @@ class Plan:
             raise UserError("--out is missing. Name a new folder for the model.")
         tile = recipe.tile if isinstance(recipe, SegmentationRecipe) else None
         start = origin.starting_card
+        alike = start if start and start.classes == classes else None
         card = Card(
             package=package,
             task=task_of(classes) if tile else CLASSIFICATION,
@@ -80,8 +81,8 @@ class Plan:
             activation="sigmoid" if tile and len(classes) > 1 else "softmax",
             preprocessing=recipe.preprocessing,
             tile=tile,
-            least_evidence=start.least_evidence if start and start.classes == classes else 0,
-            evidence_groups=start.evidence_groups if start and start.classes == classes else (),
+            least_evidence=alike.least_evidence if alike else 0,
+            evidence_groups=alike.evidence_groups if alike else (),
             misled_by_myopia=bool(start and start.misled_by_myopia and set(classes) & set(start.classes)),
             preset=asdict(preset),
             recipe=asdict(recipe),

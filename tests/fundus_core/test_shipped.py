@@ -65,6 +65,12 @@ def test_fine_tuning_keeps_the_network_and_its_scale(tmp_path):
     assert set(card.trained_on) > set(start.trained_on) and card.misled_by_myopia
 
 
+def test_fine_tuning_keeps_the_lesions_clean_up(data, tmp_path):
+    start = ModelFolder.open("lesions").card
+    card = train.plan_for(train.Arguments("idrid", data("IDRiD"), tmp_path, init="lesions")).card
+    assert card.evidence_groups == start.evidence_groups != () and card.least_evidence == start.least_evidence > 0
+
+
 @pytest.mark.paddle
 def test_myopia_fine_tunes(tmp_path):
     from paddle_omsa.train import train as train_classifier
