@@ -8,6 +8,7 @@ from typing import overload
 import numpy as np
 
 from fundus_core.analysis.atrophy import doubts_from_myopia
+from fundus_core.analysis.disc_marks import clear_disc
 from fundus_core.analysis.model_set import Models, ModelSet
 from fundus_core.analysis.plausibility import why_no_fundus, why_unusable
 from fundus_core.analysis.result import Analysis
@@ -45,6 +46,7 @@ class Analyser:
         for name, mask in masks.items():
             eye.masks[name] = Mask(mask).truth(photograph).mask & eye.fov.mask()
         segmentations = self._fill(eye, tta)
+        clear_disc(eye, segmentations)
         measurements, targets = self._models.measurements, [t for t in self._models.targets if eye.has(t.name)]
         if fundus_check and self._gate and (cause := why_ungradable(eye, self._gate)):
             values, _ = measure(eye, [found for found in measurements if found.group == QUALITY_GROUP])
