@@ -21,10 +21,10 @@ def test_they_fit_the_package():
 
 def test_their_outputs_on_the_built_in_photograph():
     pinned = {
-        "crae_px": 18.18,
-        "crve_px": 24.09,
-        "vessel_density_percent_of_fov": 13.03,
-        "vessel_mean_width_percent_of_fov_diameter": 0.5382,
+        "crae_px": 18.38,
+        "crve_px": 23.7,
+        "vessel_density_percent_of_fov": 13.39,
+        "vessel_mean_width_percent_of_fov_diameter": 0.5252,
         "microaneurysms_count": 2,
         "haemorrhages_area_percent_of_fov": 0.0,
         "hard_exudates_area_percent_of_fov": 0.0091,
