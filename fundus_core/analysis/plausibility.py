@@ -1,8 +1,9 @@
 """Telling fundus photographs from pictures that plainly are none.
 
 A retina is smooth, of one hue that is never blue, and crossed by thin dark lines. The limits lie beyond the
-extremes of 400 photographs from ODIR, STARE, DRIVE, CHASE_DB1, PALM and ORDS, whole and cropped. They catch
-stray snapshots, documents and masks, but not every round picture.
+extremes of 400 photographs from ODIR, STARE, DRIVE, CHASE_DB1 and PALM, whole and cropped, and the spread of hue
+lies beyond that of one from ORDS with a green rim. They catch stray snapshots, documents and masks, but not every
+round picture.
 """
 
 import cv2
