@@ -1,21 +1,28 @@
-"""`myopia`: pathological myopia. A teacher softens ODIR's labels, and labels other cameras' photographs."""
+"""`myopia`: pathological myopia. A teacher softens ODIR's labels, and labels other cameras' photographs.
 
+A second stage sees more pixels, and the few myopic eyes also in the light of other photographs.
+"""
+
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 
-from experiments.shipped import sets, teacher
+from experiments.shipped import sets, teacher, views
 from experiments.shipped.stage import train_stage
 from fundus_core import load_dataset
 from fundus_core.datasets.samples import Sample
 from fundus_core.models.folder import ModelFolder
+from fundus_core.parallel import map_ahead
 from fundus_core.training.sources import Source
 from paddle_omsa.presets import PRESETS
 from paddle_omsa.recipes import recipe_for
 
+SHARES = {"myopic": 5, "like myopic": 3, "unlike myopic": 3, "other cameras": 3}
 HARD_NEGATIVES = 200
-STEPS = 4000
+RELIT_COPIES, RELIT_SIDE, FLARED_SHARE = 800, 320, 0.3
 DESCRIPTION = {
     "positive_means": "pathological myopia",
     "known_faults": "It misses some mild cases, and can take other atrophy for myopia. It says nothing of short sight.",
@@ -23,33 +30,52 @@ DESCRIPTION = {
 
 
 def build(data: Path, out: Path) -> ModelFolder:
-    dataset, odir, kept = (
-        load_dataset("folder", data / "ODIR"),
-        sets.odir_for_teacher(data),
-        out.parent / teacher.FEATURES,
-    )
+    dataset, small, kept = load_dataset("folder", data / "ODIR"), PRESETS["small"], out.parent / teacher.FEATURES
+
+    def sources(odir: pd.DataFrame, relit: bool) -> Iterator[Source]:
+        yield Source(dataset, 2)
+        groups = _taught(data, odir, kept)
+        lights = [*groups[-2], *groups[-1]]
+        for (name, share), samples in zip(SHARES.items(), groups, strict=True):
+            # Each group is relit as often as the others, or the copies' look would give the label away.
+            kinds = {name: samples} | ({f"relit {name}": _relit(samples, lights)} if relit else {})
+            for title, found in kinds.items():
+                yield Source(sets.training_only(title, found, dataset.classes), share / len(kinds))
+
+    recipe = recipe_for("tuned", small, dataset)
+    augmentation = replace(recipe.augmentation, zoom=0.3, colour=0.3, mixing=0.3, shading=0.6, sharpening=1)
+    recipe = replace(recipe, augmentation=augmentation, steps=4000, label_smoothing=0.02)
+    first = train_stage(out / "taught", sources(sets.odir_for_teacher(data), False), dataset.classes, small, recipe)
+    recipe = replace(recipe, preprocessing=replace(recipe.preprocessing, size=(192, 192)), learning_rate=0.001)
+    everything = sources(sets.odir(data).query("part == 'train'"), True)
+    return train_stage(out / "relit", everything, dataset.classes, small, replace(recipe, validations=8), first)
+
+
+def _taught(data: Path, odir: pd.DataFrame, kept: Path) -> list[list[Sample]]:
+    """With soft labels: ODIR's myopic eyes, its others that look most like them, its rest, and other cameras' eyes."""
     labels, features = odir["label"].to_numpy(), teacher.features(list(odir["sample"]), kept)
     probe = teacher.probe(features, labels, np.where(labels, 6, 1), penalty=1 / 0.003)
     others = [sample for samples in sets.of_other_cameras(data, "train").values() for sample in samples]
     others += list(sets.eyeq(data).query("part == 'train'")["sample"])
     risks = probe.predict_proba(features)[:, 1]
-
-    def source(name: str, samples: list[Sample], risk: np.ndarray, share: int) -> Source:
-        softened = teacher.with_probabilities(samples, np.column_stack([1 - risk, risk]))
-        return Source(sets.training_only(name, softened, dataset.classes), share)
-
-    def of_odir(name: str, rows: np.ndarray, share: int) -> Source:
-        return source(name, list(odir["sample"].iloc[rows]), (risks + labels)[rows] / 2, share)
-
+    means = (risks + labels) / 2
+    softened = teacher.with_probabilities(list(odir["sample"]), np.column_stack([1 - means, means]))
     negatives = np.argsort(-np.where(labels, -1, risks))[: np.count_nonzero(labels == 0)]
-    sources = [
-        Source(dataset, 2),
-        of_odir("myopic", np.flatnonzero(labels), 5),
-        of_odir("like myopic", negatives[:HARD_NEGATIVES], 3),
-        of_odir("unlike myopic", negatives[HARD_NEGATIVES:], 3),
-        source("other cameras", others, probe.predict_proba(teacher.features(others, kept))[:, 1], 3),
+    groups = (np.flatnonzero(labels), negatives[:HARD_NEGATIVES], negatives[HARD_NEGATIVES:])
+    return [
+        *([softened[row] for row in rows] for rows in groups),
+        teacher.with_probabilities(others, probe.predict_proba(teacher.features(others, kept))),
     ]
-    recipe = recipe_for("tuned", PRESETS["small"], dataset)
-    augmentation = replace(recipe.augmentation, zoom=0.3, colour=0.3, mixing=0.3, shading=0.6, sharpening=1)
-    recipe = replace(recipe, augmentation=augmentation, steps=STEPS, label_smoothing=0.02)
-    return train_stage(out / "taught", sources, dataset.classes, PRESETS["small"], recipe)
+
+
+def _relit(samples: Sequence[Sample], lights: Sequence[Sample]) -> list[Sample]:
+    """Copies of the samples with the same labels, each in the light of one of `lights`."""
+
+    def copy(seed: int) -> Sample:
+        rng, sample = np.random.default_rng([seed, len(samples)]), samples[seed % len(samples)]
+        pixels, light = (views.reduced(s.open(), RELIT_SIDE)[0] for s in (sample, lights[rng.integers(len(lights))]))
+        pixels = views.in_light_of(rng, pixels, light)
+        flared = views.with_flare(rng, pixels) if rng.random() < FLARED_SHARE else pixels
+        return replace(sample, name=f"{seed} {sample.name}", image=flared)
+
+    return list(map_ahead(copy, range(RELIT_COPIES)))

@@ -91,6 +91,29 @@ def with_dust(rng: np.random.Generator, pixels: np.ndarray, disc: np.ndarray) ->
     return np.asarray(values.clip(0, 255) * inside[..., None], np.uint8)
 
 
+def in_light_of(rng: np.random.Generator, pixels: np.ndarray, other: np.ndarray) -> np.ndarray:
+    """With another photograph's colour and shadows, and with haze. Its atrophy is finer than that light, and stays."""
+    side, inside = len(pixels), pixels.max(axis=2) > 8
+    other = cv2.resize(other, pixels.shape[1::-1], interpolation=cv2.INTER_AREA)
+    own, lent = (
+        _spread(image.astype(np.float32), (image.max(axis=2) > 8).astype(np.float32), side * width) + 15
+        for image, width in ((pixels, 0.25), (other, rng.uniform(0.08, 0.25)))
+    )
+    values = lent * (1 + ((pixels + 15.0) / own - 1) * rng.uniform(0.45, 1.1)) - 15
+    return np.asarray(values.clip(9, 255) * inside[..., None], np.uint8)
+
+
+def with_flare(rng: np.random.Generator, pixels: np.ndarray) -> np.ndarray:
+    """A white, yellow or blue crescent at the rim, as when the flash strikes the iris."""
+    inside, angle = pixels.max(axis=2, keepdims=True) > 8, rng.uniform(0, 2 * np.pi)
+    places = (np.indices(pixels.shape[:2]).transpose(1, 2, 0) - np.divide(pixels.shape[:2], 2)) / max(pixels.shape)
+    shift, softness = rng.uniform(0.03, 0.12), rng.uniform(0.03, 0.2)
+    away = np.linalg.norm(places - shift * np.array([np.sin(angle), np.cos(angle)]), axis=2, keepdims=True)
+    share = ((away - 0.5) / softness + 0.3).clip(0, 1) * rng.uniform(0.3, 1)
+    colour = rng.choice([(255, 250, 240), (255, 210, 90), (140, 220, 240)])
+    return np.asarray((pixels + share * (colour - pixels)) * inside, np.uint8)
+
+
 def mildly_degraded(rng: np.random.Generator, pixels: np.ndarray) -> np.ndarray:
     """Still gradable: a little softer, dimmer and more compressed."""
     pixels = cv2.GaussianBlur(pixels, (0, 0), rng.uniform(0.0005, 0.0025) * len(pixels))
