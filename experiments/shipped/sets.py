@@ -18,6 +18,8 @@ from fundus_core.targets import ARTERIES, FOVEA, OPTIC_DISC, VEINS, VESSELS
 
 NORMAL = "normal fundus"
 MODERATE_OR_WORSE = "moderate non|severe (?:non|pro)|(?:^|;)proliferative"
+# ODIR-5K files some eyes twice. These patients have a photograph that `Known` also finds in a later part.
+FILED_TWICE = ("28", "249", "352", "719", "1166", "1396", "2113", "2189", "2514", "2883", "3185", "4419")
 
 
 @cache
@@ -28,7 +30,7 @@ def odir(data: Path) -> pd.DataFrame:
     fixed = {sample.patient: part for part in PARTS for sample in myopia.part(part)}
     stratum = table["keywords"].str.contains(MODERATE_OR_WORSE).astype(int)
     dealt = _parts(table[~table["patient_id"].isin(fixed)], stratum, (70, 15, 15))
-    return table.assign(part=table["patient_id"].map(dealt | fixed))
+    return table.assign(part=table["patient_id"].map(dealt | fixed))[~table["patient_id"].isin(FILED_TWICE)]
 
 
 def odir_for_teacher(data: Path) -> pd.DataFrame:
