@@ -11,6 +11,7 @@ import numpy as np
 import pandas as pd
 
 from experiments.shipped import sets, teacher, views
+from experiments.shipped.log_odds import with_fitted_log_odds
 from experiments.shipped.stage import train_stage
 from fundus_core import load_dataset
 from fundus_core.datasets.samples import Sample
@@ -48,7 +49,8 @@ def build(data: Path, out: Path) -> ModelFolder:
     first = train_stage(out / "taught", sources(sets.odir_for_teacher(data), False), dataset.classes, small, recipe)
     recipe = replace(recipe, preprocessing=replace(recipe.preprocessing, size=(192, 192)), learning_rate=0.001)
     everything = sources(sets.odir(data).query("part == 'train'"), True)
-    return train_stage(out / "relit", everything, dataset.classes, small, replace(recipe, validations=8), first)
+    second = train_stage(out / "relit", everything, dataset.classes, small, replace(recipe, validations=8), first)
+    return with_fitted_log_odds(second, dataset.validation, out / "fitted")
 
 
 def _taught(data: Path, odir: pd.DataFrame, kept: Path) -> list[list[Sample]]:
