@@ -1,13 +1,12 @@
 """`vessels`. A first network learns vessels alone. It then gets a wider view, and learns arteries and veins too.
 
 It then labels other cameras' photographs, and learns to give those labels under any augmentation.
-A fourth stage labels them anew, with frozen BatchNorm, milder augmentation and more of the drawn labels.
-A last one weighs the data sets evenly, and keeps its own arteries and veins inside the vessels that experts drew.
+A last stage labels them anew, with frozen BatchNorm, milder augmentation and more of the drawn labels.
 LES-AV is left out, as a camera to test on.
 """
 
-from collections.abc import Iterable, Sequence
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 from experiments.runner.runs import FOLDERS
@@ -15,7 +14,6 @@ from experiments.shipped import sets
 from experiments.shipped.stage import train_stage, with_context
 from experiments.shipped.voted_kinds import VotedKind
 from fundus_core import load_dataset
-from fundus_core.datasets.labels import Label
 from fundus_core.datasets.samples import DataSet, Sample
 from fundus_core.models.folder import ModelFolder
 from fundus_core.models.prediction import Predictor
@@ -48,22 +46,19 @@ FOURTH = replace(
     validations=10,
     frozen_batch_norm=True,
 )
-FIFTH = replace(FOURTH, learning_rate=0.0007, steps=8000, validations=8)
-SHARES, EVEN_SHARES = (0.36, 0.3, 0.16, 0.18), (0.28, 0.28, 0.16, 0.28)  # STARE has half as many images.
 ODIR_IMAGES = 200
 DESCRIPTION = {
     "known_faults": "It can mix up arteries and veins, most often thin ones, and can mark choroidal vessels."
 }
 
 
-def labelled(data: Path, shares: Sequence[float] = SHARES) -> list[Source]:
-    datasets = (
-        _with_kinds("drive", data / "DRIVE", "rite", data / "RITE"),
-        _with_kinds("hrf", data / "HRF", "hrf_av", data / "HRF_AV_GT"),
-        load_dataset("stare", data / "STARE", structures=TARGETS),
-        load_dataset("chase_db1", data / "CHASE_DB1", structures=TARGETS),
-    )
-    return [Source(dataset, share) for dataset, share in zip(datasets, shares, strict=True)]
+def labelled(data: Path) -> list[Source]:
+    return [
+        Source(_with_kinds("drive", data / "DRIVE", "rite", data / "RITE"), 0.36),
+        Source(_with_kinds("hrf", data / "HRF", "hrf_av", data / "HRF_AV_GT"), 0.3),
+        Source(load_dataset("stare", data / "STARE", structures=TARGETS), 0.16),
+        Source(load_dataset("chase_db1", data / "CHASE_DB1", structures=TARGETS), 0.18),
+    ]
 
 
 def build(data: Path, out: Path) -> ModelFolder:
@@ -73,23 +68,14 @@ def build(data: Path, out: Path) -> ModelFolder:
     sources = _self_taught(data, second, studies_share=0.55, clinics_share=0.25)
     third = train_stage(out / "self-trained", sources, TARGETS, PRESETS["deeper"], THIRD, second, second)
     sources = _self_taught(data, third, studies_share=0.3, clinics_share=0.15)
-    fourth = train_stage(out / "frozen", sources, TARGETS, PRESETS["deeper"], FOURTH, third, third)
-    sources = _self_taught(data, fourth, studies_share=0.12, clinics_share=0.08, even=True)
-    return train_stage(out / "even", sources, TARGETS, PRESETS["deeper"], FIFTH, fourth, fourth)
+    return train_stage(out / "frozen", sources, TARGETS, PRESETS["deeper"], FOURTH, third, third)
 
 
-def _self_taught(
-    data: Path, model: ModelFolder, studies_share: float, clinics_share: float, even: bool = False
-) -> list[Source]:
+def _self_taught(data: Path, model: ModelFolder, studies_share: float, clinics_share: float) -> list[Source]:
     """The drawn labels, whose shares add up to 1, and the model's wherever there are none."""
     teacher = Predictor.open(model, WORKERS)
-
-    def taught(samples: Iterable[Sample]) -> list[Sample]:
-        def labels(sample: Sample) -> dict[str, Label]:
-            drawn = sample.labels.get(VESSELS) if even else None
-            return {**{name: VotedKind(teacher, name, drawn) for name in TARGETS}, **sample.labels}
-
-        return [replace(sample, labels=labels(sample)) for sample in samples]
+    labels = {name: VotedKind(teacher, name) for name in TARGETS}
+    taught = partial(sets.with_missing, labels)
 
     def completed(source: Source) -> Source:
         dataset = replace(source.dataset, classes=TARGETS, train=taught(source.dataset.train), partial=True)
@@ -99,7 +85,7 @@ def _self_taught(
     studies = [sample for name in ("ords", "fovea", "idrid", "hei_med") for sample in cameras[name]]
     clinics = odir["sample"][odir["keywords"] == sets.NORMAL][:ODIR_IMAGES]
     return [
-        *map(completed, labelled(data, EVEN_SHARES if even else SHARES)),
+        *map(completed, labelled(data)),
         Source(sets.training_only("other cameras", taught(studies), TARGETS), studies_share),
         Source(sets.training_only("odir", taught(clinics), TARGETS), clinics_share),
     ]

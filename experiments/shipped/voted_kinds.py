@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.ndimage import distance_transform_edt
 
-from fundus_core.datasets.labels import Label, Photograph, Truth
+from fundus_core.datasets.labels import Photograph, Truth
 from fundus_core.measurements.centrelines import trace
 from fundus_core.models.prediction import Predictor, Segmentation
 from fundus_core.targets import ARTERIES, VEINS, VESSELS
@@ -19,11 +19,8 @@ FAINTEST = 0.1
 
 @dataclass(frozen=True, eq=False)
 class VotedKind:
-    """With `drawn` vessels, the teacher only says which kind they are, and not how wide or how long."""
-
     teacher: Predictor
     name: str
-    drawn: Label | None = None
 
     def truth(self, photograph: Photograph) -> Truth:
         key = id(self.teacher)
@@ -33,9 +30,6 @@ class VotedKind:
             return Truth(result.frame.restore(vessels))
         lead, unsure = photograph.once((key, "votes"), lambda: _votes(result))
         own = lead > 0 if self.name == ARTERIES else lead < 0
-        if self.drawn:
-            mask, unsure = self.drawn.truth(photograph).mask, unsure | (vessels < FAINTEST)
-            return Truth(*(mask & result.frame.restore(where.astype(np.float32), 0.5) for where in (own, unsure)))
         return Truth(result.frame.restore(vessels * own), result.frame.restore(unsure.astype(np.float32), 0.5))
 
     def fingerprint(self) -> object:
