@@ -75,7 +75,8 @@ def _relit(samples: Sequence[Sample], lights: Sequence[Sample]) -> list[Sample]:
 
     def copy(seed: int) -> Sample:
         rng, sample = np.random.default_rng([seed, len(samples)]), samples[seed % len(samples)]
-        pixels, light = (views.reduced(s.open(), RELIT_SIDE)[0] for s in (sample, lights[rng.integers(len(lights))]))
+        lender = lights[int(rng.integers(len(lights)))]
+        pixels, light = (views.reduced(s.open(), RELIT_SIDE)[0] for s in (sample, lender))
         pixels = views.in_light_of(rng, pixels, light)
         flared = views.with_flare(rng, pixels) if rng.random() < FLARED_SHARE else pixels
         return replace(sample, name=f"{seed} {sample.name}", image=flared)
