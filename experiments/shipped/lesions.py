@@ -1,4 +1,4 @@
-"""`lesions`, in three stages. Each network after the first also learns from the mistakes of the one before."""
+"""`lesions`, in four stages. Each network after the first also learns from the mistakes of the one before."""
 
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
@@ -40,6 +40,14 @@ RECIPE = replace(
 )
 SECOND = replace(RECIPE, learning_rate=0.004, weight_decay=0.1, steps=15_000, validations=6)
 THIRD = replace(SECOND, loss="dice_peaks", learning_rate=0.0015, steps=16_000, validations=4)
+FOURTH = replace(
+    THIRD,
+    augmentation=replace(THIRD.augmentation, zoom=0.25, colour=0.25, blur=2, noise=0.2, shrinking=2.8),
+    learning_rate=0.0008,
+    weight_decay=0.03,
+    validations=8,
+    frozen_batch_norm=True,
+)
 NO_LESION = dict.fromkeys(LESIONS, Absent())
 MYOPIC, DRUSEN = "pathological myopia", "drusen|dry age-related macular degeneration"
 LOOK_ALIKES = "myelinated nerve fibers|normal fundus;lens dust"
@@ -66,7 +74,8 @@ def build(data: Path, out: Path) -> ModelFolder:
     first = train_stage(out / "labelled", eyes.labelled(), LESIONS, deeper, RECIPE)
     second = train_stage(out / "mined", eyes.mined(first), LESIONS, deeper, SECOND, first, first)
     third = train_stage(out / "peaks", eyes.mined_again(second), LESIONS, deeper, THIRD, second, second)
-    return with_least_evidence(third, data)
+    fourth = train_stage(out / "frozen", eyes.mined_again(third), LESIONS, deeper, FOURTH, third, third)
+    return with_least_evidence(fourth, data)
 
 
 class _Eyes:
