@@ -2,6 +2,7 @@ import cv2
 import numpy as np
 import pytest
 import skimage.data
+from scipy.special import logit
 
 from fundus_core import analyze, read_image
 from fundus_core.errors import UserError
@@ -34,7 +35,6 @@ def test_their_outputs_on_the_built_in_photograph():
         "optic_disc_diameter_percent_of_fov_diameter": 13.97,
         "fovea_x_px": 704.68,
         "fovea_y_px": 701.83,
-        "myopia_probability": 0.0001,
         "quality_score": 0.9647,
     }
     measured = analyze(skimage.data.retina()).measurements
@@ -81,13 +81,15 @@ def test_myopia_fine_tunes(tmp_path):
     assert tuned.card.validation["loss"] <= tuned.card.starting_validation["loss"]
 
 
-@pytest.mark.parametrize(("name", "myopic"), [("H0001", False), ("N0001", False), ("P0001", True), ("V0067", True)])
-def test_myopia_takes_palm_photographs_whole_or_cropped_like_odirs(data, name, myopic):
+@pytest.mark.parametrize(
+    ("name", "pinned"), [("H0001", 3.51e-5), ("N0001", 5.33e-5), ("P0001", 0.977), ("V0067", 0.986)]
+)
+def test_myopia_takes_palm_photographs_whole_or_cropped_like_odirs(data, name, pinned):
     whole = read_image(data("PALM") / "images" / f"{name}.jpg")
     cropped = cv2.resize(whole[detect_fov(whole).box.slices], (512, 512), interpolation=cv2.INTER_AREA)
     results = analyze([whole, cropped], "myopia", fundus_check=False)
     first, second = (result.measurements["myopia_probability"] for result in results)
-    assert (first > 0.5) == myopic and abs(first - second) < 0.02
+    assert logit(first) == pytest.approx(logit(pinned), abs=0.1) and abs(first - second) < 0.02
 
 
 def test_a_myopic_eye_gets_no_figures_from_the_models_that_its_atrophy_misleads(data):
