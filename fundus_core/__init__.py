@@ -13,7 +13,7 @@ if TYPE_CHECKING:
     from fundus_core.files.images import read_image
     from fundus_core.files.masks import read_mask
 
-__version__ = "0.11.0"
+__version__ = "0.12.0"
 __all__ = ["analyze", "analyze_files", "download", "load_dataset", "read_image", "read_mask", "read_results", "score"]
 
 _HOMES = {

@@ -9,7 +9,6 @@ import cv2
 import numpy as np
 
 from experiments.shipped import sets, views
-from experiments.shipped.evidence import with_least_evidence
 from experiments.shipped.stage import train_stage
 from fundus_core import load_dataset
 from fundus_core.datasets.labels import Absent, Photograph, Truth
@@ -19,7 +18,7 @@ from fundus_core.imaging.settings import Preprocessing
 from fundus_core.models.folder import ModelFolder
 from fundus_core.models.prediction import Predictor
 from fundus_core.parallel import WORKERS, map_ahead
-from fundus_core.targets import LESIONS, target
+from fundus_core.targets import LESIONS, MICROANEURYSMS, target
 from fundus_core.training.sources import Source
 from fundus_core.training.teacher import TaughtMask
 from keras_lmbf.presets import PRESETS
@@ -54,7 +53,12 @@ LOOK_ALIKES = "myelinated nerve fibers|normal fundus;lens dust"
 MISTAKES_AN_EYE, LEAST_MISTAKE = 5, 0.3
 # The first network is timid on small photographs. In an eye that is known to be diseased, its doubts count as lesions.
 LESION_FROM, UNSURE_FROM = 0.3, 0.03
+# On validation images, Dice hardly changes this far below its best thresholds, and more diseased eyes keep a mark.
+THRESHOLD_SHARE = 0.7
 DESCRIPTION = {
+    # Red lesions count twice, since bright spots alone are often drusen or dust.
+    "evidence_groups": (LESIONS, (MICROANEURYSMS, "haemorrhages")),
+    "least_evidence": 0.15,  # Any more takes the marks from one of ODIR's diseased validation eyes.
     "misled_by_myopia": True,
     "runs_in_bfloat16": True,
     "known_faults": "It marks specks in over a third of healthy eyes, and in most from some cameras. It takes drusen, "
@@ -75,7 +79,8 @@ def build(data: Path, out: Path) -> ModelFolder:
     second = train_stage(out / "mined", eyes.mined(first), LESIONS, deeper, SECOND, first, first)
     third = train_stage(out / "peaks", eyes.mined_again(second), LESIONS, deeper, THIRD, second, second)
     fourth = train_stage(out / "frozen", eyes.mined_again(third), LESIONS, deeper, FOURTH, third, third)
-    return with_least_evidence(fourth, data)
+    thresholds = {name: THRESHOLD_SHARE * best for name, best in fourth.card.thresholds.items()}
+    return replace(fourth, card=replace(fourth.card, thresholds=thresholds))
 
 
 class _Eyes:
