@@ -61,8 +61,8 @@ DESCRIPTION = {
     "least_evidence": 0.15,  # Any more takes the marks from one of ODIR's diseased validation eyes.
     "misled_by_myopia": True,
     "runs_in_bfloat16": True,
-    "known_faults": "It marks specks in over a third of healthy eyes, and in most from some cameras. It takes drusen, "
-    "dust on the lens and a young retina's sheen for lesions. It can show nothing in an eye with only one or two.",
+    "known_faults": "It marks specks in about a fifth of healthy eyes, and in half from some cameras. It takes drusen, "
+    "dust on the lens and a young retina's sheen for lesions. It can show nothing in an eye with a few faint ones.",
 }
 
 
