@@ -35,6 +35,7 @@ def test_their_outputs_on_the_built_in_photograph():
         "optic_disc_diameter_percent_of_fov_diameter": 13.97,
         "fovea_x_px": 704.68,
         "fovea_y_px": 701.83,
+        "myopia_probability": 0.0001,
         "quality_score": 0.9647,
     }
     measured = analyze(skimage.data.retina()).measurements
