@@ -7,11 +7,25 @@ from functools import partial
 from experiments.runner.declaration import Row, Rows
 from experiments.runner.figures import bars
 from experiments.runner.findings import beats, noise
-from experiments.runner.omsa import COLUMNS, FULL, OURS, SCORES, baseline_rows
+from experiments.runner.measures import omsa_epoch, scores
+from experiments.runner.omsa import COLUMNS, FULL, OURS, SCORES, TWENTY_EPOCHS, baseline_rows
 from experiments.runner.table import Table
 
 # About one epoch, at CIFAR-10's own size.
-RUNS = {"myopia": FULL, "CIFAR-10": replace(FULL, dataset="cifar10", cpu={"size": 32, "batch": 64, "steps": 750})}
+ONE_EPOCH = replace(FULL, dataset="cifar10", cpu={"size": 32, "batch": 64, "steps": 750})
+RUNS = {"myopia": TWENTY_EPOCHS, "CIFAR-10": ONE_EPOCH}
+# The paper times its epochs on the myopia data alone.
+MEASURES = {"myopia": (scores, omsa_epoch), "CIFAR-10": (scores,)}
+# For the rows that learn too little at the recipe's own rate. docs/omsa-fenet.md says how they were chosen.
+RATES = {"myopia: resnet101": 0.0005, "myopia: mobilenet_v2": 0.008, "myopia: shufflenet_v2": 0.008}
+
+
+def rows_on(data: str) -> Iterator[Row]:
+    run, measures = RUNS[data], MEASURES[data]
+    for row in baseline_rows(run, measures, f"{data}: "):
+        rate = {"learning_rate": RATES[row.label]} if row.label in RATES else {}
+        yield replace(row, run=replace(row.run, cpu={**run.cpu, **rate}))
+    yield from Row(f"{data}: {OURS}", run, measures).with_other_seeds()
 
 
 def findings(rows: Rows, quoted: Rows) -> Iterator[str]:
@@ -26,12 +40,8 @@ def findings(rows: Rows, quoted: Rows) -> Iterator[str]:
 TABLE = Table(
     "omsa_table6",
     "Table 6: OMSA-FENet and nine baselines, all trained from scratch, on the test images.",
-    [
-        row
-        for data, run in RUNS.items()
-        for row in (*baseline_rows(run, prefix=f"{data}: "), *Row(f"{data}: {OURS}", run).with_other_seeds())
-    ],
-    COLUMNS,
+    [row for data in RUNS for row in rows_on(data)],
+    (*COLUMNS, "epoch_seconds"),
     findings,
     {"omsa_figure3": partial(bars, cells=SCORES)},
 )

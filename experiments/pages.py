@@ -8,6 +8,7 @@ from pathlib import Path
 from experiments.markdown import markdown_table
 from experiments.measurements.page import page as validation
 from experiments.provenance import RESULTS
+from experiments.runner.omsa import OURS
 from experiments.runner.result import QUOTED
 from experiments.runner.table import Table
 from experiments.shipped.scores import as_table
@@ -46,17 +47,16 @@ def _columns() -> str:
 
 
 def _omsa_disagreements() -> str:
-    also, times = QUOTED["omsa_elsewhere"], QUOTED["omsa_table9"]
-    accuracy, images = QUOTED["omsa_table6"]["myopia: OMSA-FENet"]["accuracy"], also["test_images"]
+    also, ours, resnet = QUOTED["omsa_elsewhere"], *(QUOTED["omsa_table6"][f"myopia: {n}"] for n in (OURS, "resnet50"))
+    accuracy, images = ours["accuracy"], also["test_images"]
     return (
         f"- An accuracy of {accuracy} is {accuracy * images:g} of its {images} test images, which is no whole number. "
         f"Of PALM's official 400 it is {accuracy * 400:g}.\n"
-        f"- ResNet50's accuracy is given as {QUOTED['omsa_table6']['myopia: resnet50']['accuracy']} and as "
-        f"{also['resnet50_accuracy']}.\n"
+        f"- ResNet50's accuracy is given as {resnet['accuracy']} and as {also['resnet50_accuracy']}.\n"
         f"- The accuracy without attention is given as {QUOTED['omsa_table8']['3: both']['accuracy']} and as "
         f"{also['accuracy_without_attention']}.\n"
         "- Its epoch is called slower than ResNet50's, and the two times have a ratio of "
-        f"{times['OMSA-FENet']['epoch_seconds'] / times['resnet50']['epoch_seconds']:.2f}."
+        f"{ours['epoch_seconds'] / resnet['epoch_seconds']:.2f}."
     )
 
 

@@ -132,6 +132,14 @@ def omsa_cost(bench: Bench, run: Run) -> Cells:
     }
 
 
+def omsa_epoch(bench: Bench, run: Run) -> Cells:
+    """One pass over the training images, from a few steps. The run's own time may be that of a share of the cores."""
+    if bench.scale == "quick":
+        return {}
+    with _trial(run, TRIAL_STEPS) as (folder, step_seconds):
+        return {"epoch_seconds": step_seconds * math.ceil(len(folder.card.trained_on) / folder.card.recipe["batch"])}
+
+
 def estimated_hours(run: Run) -> float:
     """A run's steps and validations on this machine, from a few steps and one validation."""
     if "minutes" in run.flags:

@@ -16,7 +16,7 @@ TOO_SLOW = ("resnext29",)  # To train at `cpu` scale: a step takes ten times as 
 OURS = "OMSA-FENet"
 SCORES = ("accuracy", "weighted_precision", "weighted_recall", "weighted_f1")
 COLUMNS = (*SCORES, "auc", "input", "steps")
-COSTS = ("parameters", "step_seconds", "epoch_seconds", "inference_ms", "input", "batch")
+COSTS = ("parameters", "step_seconds", "inference_ms", "input", "batch")
 
 ABLATIONS = {
     "model1": "1: CNN",

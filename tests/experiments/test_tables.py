@@ -80,7 +80,7 @@ def test_tables_share_runs_and_no_others(folders):
     def names(module):
         return [row.run.at("cpu", folders).name for row in module.TABLE.rows]
 
-    assert len(set(names(omsa_table5)) & set(names(omsa_table6))) == 3  # The three seeds.
+    assert len(set(names(omsa_table8)) & set(names(omsa_table6))) == 3  # The three seeds.
     for module in (lmbf_table3, omsa_table5, omsa_table6, omsa_table8):
         assert len(set(names(module))) == len(module.TABLE.rows)
 
