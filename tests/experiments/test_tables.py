@@ -3,19 +3,21 @@ import os
 import shutil
 import subprocess
 import sys
+from contextlib import nullcontext
 from importlib import import_module
 from pathlib import Path
-from types import ModuleType
+from types import ModuleType, SimpleNamespace
 
 import numpy as np
 import pytest
 
 from experiments import lmbf_table2, lmbf_table3, notebook, omsa_table5, omsa_table6, omsa_table8, pages
+from experiments.runner import measures
 from experiments.runner import table as tables
 from experiments.runner.declaration import Row
 from experiments.runner.figures import tsne
 from experiments.runner.findings import beats, implied_f1, noise
-from experiments.runner.measures import Bench, estimated_hours, scores, tsne_places
+from experiments.runner.measures import Bench, estimated_hours, omsa_epoch, scores, tsne_places
 from experiments.runner.result import QUOTED, Result
 from experiments.runner.runs import FOLDERS, Run
 from experiments.runner.side_by_side import train_side_by_side
@@ -160,6 +162,12 @@ def test_a_long_scale_says_how_long_it_will_take_first(folders, monkeypatch, cap
 def test_the_estimate_comes_from_a_silent_trial(capsys):
     assert 0.05 < 3600 * estimated_hours(Run("paddle_omsa", "palm").at("quick", None).varied(steps=40)) < 600
     assert not capsys.readouterr().err
+
+
+def test_an_epoch_counts_its_last_short_batch(monkeypatch, tmp_path):
+    folder = SimpleNamespace(card=SimpleNamespace(trained_on=range(344), recipe={"batch": 16}))
+    monkeypatch.setattr(measures, "_trial", lambda run, steps: nullcontext((folder, 2.0)))
+    assert omsa_epoch(Bench("cpu", tmp_path, False), Run("paddle_omsa", "palm")) == {"epoch_seconds": 44}
 
 
 def test_verdicts():
