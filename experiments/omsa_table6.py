@@ -24,7 +24,7 @@ def rows_on(data: str) -> Iterator[Row]:
     run, measures = RUNS[data], MEASURES[data]
     for row in baseline_rows(run, measures, f"{data}: "):
         rate = {"learning_rate": RATES[row.label]} if row.label in RATES else {}
-        yield replace(row, run=replace(row.run, cpu={**run.cpu, **rate}))
+        yield replace(row, run=replace(row.run, cpu={**rate, **run.cpu}))
     yield from Row(f"{data}: {OURS}", run, measures).with_other_seeds()
 
 
