@@ -8,7 +8,6 @@ from pathlib import Path
 from experiments.markdown import markdown_table
 from experiments.measurements.page import page as validation
 from experiments.provenance import RESULTS
-from experiments.runner.omsa import OURS
 from experiments.runner.result import QUOTED
 from experiments.runner.table import Table
 from experiments.shipped.scores import as_table
@@ -47,7 +46,8 @@ def _columns() -> str:
 
 
 def _omsa_disagreements() -> str:
-    also, ours, resnet = QUOTED["omsa_elsewhere"], *(QUOTED["omsa_table6"][f"myopia: {n}"] for n in (OURS, "resnet50"))
+    also, table = QUOTED["omsa_elsewhere"], QUOTED["omsa_table6"]
+    ours, resnet = table["myopia: OMSA-FENet"], table["myopia: resnet50"]
     accuracy, images = ours["accuracy"], also["test_images"]
     return (
         f"- An accuracy of {accuracy} is {accuracy * images:g} of its {images} test images, which is no whole number. "
